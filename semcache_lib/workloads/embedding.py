@@ -19,7 +19,7 @@ import numpy as np
 from joblib import cpu_count
 from tokenizers import Encoding, Tokenizer
 
-from ..errors import SemcacheError, import_extra
+from ..errors import SemcacheError, import_extra, unknown_name
 from .downloads import first_line, model_file
 from .vectors import checked_vectors
 
@@ -60,6 +60,7 @@ class Sight:
 
 class Embedder(ABC):
     name: str
+    precision: str = "float32"
 
     @property
     @abstractmethod
@@ -193,8 +194,10 @@ class SentenceTransformer(Embedder):
         return checked_vectors(self._model.encode(list(texts), show_progress_bar=False))
 
 
-def get_embedder(model: str | Path | None = None) -> Embedder:
+def get_embedder(model: str | Path | None = None, precision: str | None = None) -> Embedder:
     """The embedder for a model's name on the hub, or for its folder. None is all-MiniLM-L6-v2."""
+    if precision not in (None, "float32"):
+        raise unknown_name("precision", precision, ["float32"])
     if model is None:
         return _hub_embedder(DEFAULT_MODEL)
     if not isinstance(model, str | Path) or not model:
