@@ -1,85 +1,114 @@
-"""Runs, the graph and the paper's grid, each against its peer. Needs the faiss extra."""
+"""Runs, the graph, the grid and advice, on quora-sample.
 
-import argparse
-import os
-import resource
-import subprocess
+Embedding and compiling are not timed. Needs the faiss extra.
+"""
+
 import sys
-import tempfile
+from argparse import Namespace
+from collections.abc import Iterator
 from functools import partial
-from multiprocessing import get_context
 from statistics import median
 
 import numpy as np
-from baseline import baseline_run
-from timing import print_header, print_row, seconds
 
 import semcache_lib as sc
-from semcache_lib.neighbours.graph import build_graph, graph_of
+from semcache_lib.errors import import_extra
+from semcache_lib.neighbours.graph import build_graph
+from semcache_lib.storage import cache_folder
 
-DISTANCE = 0.9
+from .baseline import DISTANCE, baseline_run, capacity_for, quora
+from .timing import (
+    RATIOS,
+    SEMCACHE,
+    cold_cache,
+    command,
+    duration,
+    gigabytes,
+    header,
+    in_new_process,
+    ratio_row,
+    row,
+    seconds,
+    timed,
+    verdict,
+)
 
 
-def grid_from_vectors(workload: str, limit: int | None) -> tuple[float, float]:
-    """Seconds and peak GB, in a process that has no graph in memory or on disk."""
-    loaded = sc.load(workload, limit=limit, guard=False)
-    vectors, texts = loaded.vectors, loaded.texts
-    with tempfile.TemporaryDirectory() as empty:
-        os.environ["SEMCACHE_CACHE"] = empty
-        taken = seconds(lambda: sc.sweep(sc.Trace.from_vectors(vectors, texts), admit="always"))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return taken, peak / 1e9 * (1 if sys.platform == "darwin" else 1024)
+def grid(requests: int) -> float:
+    vectors, texts = quora(requests).vectors, quora(requests).texts
+    return seconds(lambda: sc.sweep(sc.Trace.from_vectors(vectors, texts), admit="always"))
 
 
-def compare_graph_with_faiss(trace: sc.Trace) -> None:
-    import faiss  # after the timings that its threads could disturb
+def advice(requests: int) -> float:
+    trace = sc.load("quora-sample", limit=requests)
+    return seconds(lambda: sc.advise(trace).write_report(cache_folder() / "report.html"))
 
-    graph = graph_of(trace.points, DISTANCE).within(DISTANCE)
-    ours = seconds(lambda: build_graph(trace.points, DISTANCE))
-    index, found = faiss.IndexFlatL2(trace.vectors.shape[1]), []
-    index.add(trace.vectors)
-    peer = seconds(lambda: found.append(index.range_search(trace.vectors, DISTANCE**2)[0][-1]))
-    print_row("The graph, against faiss `range_search`", ours, peer, 3)
+
+def our_pairs(requests: int) -> tuple[float, int]:
+    trace = quora(requests)
+    taken, graph = timed(lambda: build_graph(trace.points, DISTANCE))
     counts = np.bincount(trace.point_ids)
-    pairs = counts @ np.add.reduceat(counts[graph.points], graph.starts[:-1])
-    print(f"\nOrdered pairs of requests: {pairs:,}; faiss, in single precision: {found[0]:,}")
+    return taken, counts @ np.add.reduceat(counts[graph.points], graph.starts[:-1])
 
 
-def main(workload: str, limit: int | None) -> None:
-    trace = sc.load(workload, limit=limit, guard=False)
-    capacity = len(trace) // 20
-    times = {}
+def faiss_pairs(requests: int) -> tuple[float, int]:
+    vectors = quora(requests).vectors
+    index = import_extra("faiss", "faiss").IndexFlatL2(vectors.shape[1])
+    index.add(vectors)
+    return timed(lambda: index.range_search(vectors, DISTANCE**2)[0][-1])
+
+
+def slowest_slider_move(trace: sc.Trace) -> float:
+    """Of the medians of five moves at each of four distances."""
+    slider = sc.explore(trace).distance
+
+    def move_near(distance: float) -> float:
+        moves = [distance - step / 100 for step in range(5)]
+        return seconds(lambda: setattr(slider, "value", moves.pop()), len(moves))
+
+    return max(map(move_near, (0.5, 0.7, 0.9, 1.0)))
+
+
+def run(options: Namespace) -> Iterator[str]:
+    requests = max(options.sizes)
+    trace, times = quora(requests), {}
+    simulate = partial(sc.simulate, trace, distance=DISTANCE, capacity=capacity_for(requests), admit="always")
     for name in (*sc.PAPER_POLICIES, "Coverage"):
-        run = partial(sc.simulate, trace, name, distance=DISTANCE, capacity=capacity, admit="always")
-        run()  # builds the graph and compiles, once
-        times[name] = seconds(run, repeats=5)
+        simulate(name)  # builds the graph and compiles, once
+        times[name] = seconds(partial(simulate, name), repeats=5)
     coverage = times.pop("Coverage")
-    hits = []
-    baseline = seconds(lambda: hits.append(baseline_run(trace.vectors, DISTANCE, capacity)))
-    grid, peak = workers.apply(grid_from_vectors, (workload, limit))
-
-    print_header()
     slowest = max(times, key=times.__getitem__)
-    print_row("One run, the median policy", median(times.values()), baseline, 1_000)
-    print_row(f"One run, the slowest policy ({slowest})", times[slowest], baseline, 200)
-    print_row("One run of Coverage", coverage, baseline, 50)
-    print_row(f"The paper's grid from vectors ({peak:.2f} GB at its peak)", grid, baseline, 1)
-    compare_graph_with_faiss(trace)
-    ours = sc.simulate(trace, "LFU", distance=DISTANCE, capacity=capacity, admit="always").hits
-    print(f"LFU's hits: {ours:,}; the baseline's: {hits[0]:,}")
-    print("Milliseconds:", ", ".join(f"{name} {1000 * taken:.0f}" for name, taken in times.items()))
-    for command in (
-        ["-c", "import semcache_lib"],
-        ["-c", "from semcache_lib.cli import main; main()", "--help"],
-    ):
-        start = partial(subprocess.run, [sys.executable, *command], check=True, capture_output=True)
-        print(f"python {' '.join(command)}: {seconds(start, repeats=5):.2f} s")
+    clock, baseline_hits = baseline_run(requests)
+    against_baseline = partial(ratio_row, peer_name="one baseline run", peer=clock[-1])
 
+    yield RATIOS
+    typical = median(times.values())
+    yield against_baseline("One run on a built graph, the median of the paper's 17", typical, target=1_000)
+    yield against_baseline(f"The slowest of them, {slowest}", times[slowest], target=200)
+    yield against_baseline("`Coverage`", coverage, target=50)
+    for work, measure, target in [(grid, "The paper's grid", 2), (advice, "Advice and its report", 0.5)]:
+        with cold_cache():
+            in_new_process(work, min(requests, 2_000))  # compiles
+        with cold_cache():
+            done = in_new_process(work, requests)
+        measure += f" from vectors, graph included; {gigabytes(done.peak)} at its peak"
+        yield against_baseline(measure, done.value, target=target)
+    ours, pairs = our_pairs(requests)
+    peer, peers_pairs = in_new_process(faiss_pairs, requests).value  # where its threads disturb nothing
+    yield ratio_row("The exact graph", ours, "faiss `range_search`", peer, 5)
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workload", nargs="?", default="quora-sample")
-    parser.add_argument("--limit", type=int)
-    # Started first, since on Linux a child inherits its parent's peak memory.
-    with get_context("spawn").Pool(1) as workers:
-        main(**vars(parser.parse_args()))
+    yield header("Measure, with no peer", "Ours", "Target")
+    for measure, taken, target in [
+        (
+            "`import semcache_lib`",
+            seconds(lambda: command(sys.executable, "-c", "import semcache_lib"), 5),
+            1,
+        ),
+        ("`semcache --help`", seconds(lambda: command(*SEMCACHE, "--help"), 5), 1),
+        ("`sc.explore` answers a slider with three policies, in the kernel", slowest_slider_move(trace), 0.3),
+    ]:
+        yield row(measure, duration(taken), verdict(duration(target), taken <= target))
+    yield (
+        f"\nIn {requests:,} requests the graph has {pairs:,} ordered pairs, and faiss finds {peers_pairs:,}. "
+        f"LFU has {simulate('LFU').hits:,} hits, and the baseline {baseline_hits:,}."
+    )

@@ -1,14 +1,13 @@
-"""SemanticCache against GPTCache and the baseline, on quora-sample's vectors; and its memory over time.
+"""SemanticCache, on quora-sample's vectors.
 
 In each race both sides start empty and get the same requests, already embedded, on one thread, with LFU
 and the same admission: GPTCache stores misses, and the baseline stores everything. GPTCache's race is
 shorter, to save time. Needs the faiss extra and the `benchmark` dependency group.
 """
 
-import argparse
 import gc
 import sys
-import time
+from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -17,19 +16,20 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import psutil
-from baseline import baseline_run
 from threadpoolctl import threadpool_limits
 
 import semcache_lib as sc
 from semcache_lib.errors import import_extra
-from semcache_lib.machine import progress
 
-DISTANCE, CAPACITY, BATCH = 0.9, 5_000, 64
+from .baseline import DISTANCE, baseline_run, capacity_for, quora
+from .timing import RATIOS, in_new_process, ratio_row, timed, verdict
+
+BATCH = 64
 MEMORY_CAPACITY, MOST_GROWTH_BYTES = 1_000, 4e6
 
 
-def ours(vectors: np.ndarray, admit: str, batch_size: int) -> int:
-    cache = sc.SemanticCache(CAPACITY, distance=DISTANCE, policy="LFU", admit=admit)
+def ours(vectors: np.ndarray, capacity: int, admit: str, batch_size: int = 1) -> int:
+    cache = sc.SemanticCache(capacity, distance=DISTANCE, policy="LFU", admit=admit)
     if batch_size == 1:
         for vector in vectors:
             cache.get_or_compute(vector, lambda _: "answer")
@@ -59,7 +59,7 @@ def offline() -> Iterator[None]:
         active = False
 
 
-def gptcache_run(vectors: np.ndarray) -> int:
+def gptcache_run(vectors: np.ndarray, capacity: int) -> int:
     """GPTCache's defaults, on SQLite and faiss, less the token counter, which downloads its vocabulary."""
     in_memory = "/dev/shm" if Path("/dev/shm").is_dir() else None  # so that it never waits for a disk
     with offline(), TemporaryDirectory(dir=in_memory) as folder:
@@ -73,7 +73,7 @@ def gptcache_run(vectors: np.ndarray) -> int:
             "sqlite,faiss",
             folder,
             vector_params={"dimension": vectors.shape[1]},
-            eviction_params={"max_size": CAPACITY, "eviction": "LFU"},
+            eviction_params={"max_size": capacity, "eviction": "LFU"},
         )
         cache, hits = Cache(), 0
         cache.init(
@@ -92,29 +92,18 @@ def gptcache_run(vectors: np.ndarray) -> int:
     return hits
 
 
-def timed(name: str, run: Callable[[np.ndarray], int], vectors: np.ndarray) -> np.ndarray:
-    """Requests per second of the clock, and of the CPU."""
-    run(vectors[:BATCH])  # imports and compilation are not timed
-    start = np.array([time.perf_counter(), time.process_time()])
-    hits = run(vectors)
-    rates = len(vectors) / ([time.perf_counter(), time.process_time()] - start)
-    speed = "{:,.0f} requests/s ({:,.0f} per CPU second)".format(*rates)
-    print(f"{name}: {speed}, {hits:,} hits in {len(vectors):,}", flush=True)
-    return rates
+def race(side: Callable[[np.ndarray], int], vectors: np.ndarray) -> tuple[float, int]:
+    """Seconds and hits."""
+    import_extra("faiss", "faiss")  # first, so that the limit on threads covers it
+    with threadpool_limits(1):
+        side(vectors[:BATCH])  # imports and compiling are not timed
+        return timed(partial(side, vectors))
 
 
-def beats(peer: np.ndarray, target: float, vectors: np.ndarray, admit: str, batch_size: int) -> bool:
-    run = partial(ours, admit=admit, batch_size=batch_size)
-    ratio, cpu_ratio = timed(f"  semcache, batches of {batch_size}", run, vectors) / peer
-    verdict = "met" if ratio >= target else "missed"
-    print(f"    {ratio:.1f} times as fast ({cpu_ratio:.1f} by CPU time); target {target}: {verdict}")
-    return ratio >= target
-
-
-def memory_is_flat(vectors: np.ndarray, requests: int) -> bool:
-    """Resident memory after each tenth of the requests. Each pass over the vectors has its own scope."""
+def memory_growth(vectors: np.ndarray, requests: int) -> int:
+    """The second half's most resident bytes, less the first's. Each pass over the vectors has a scope."""
     cache, used = sc.SemanticCache(MEMORY_CAPACITY, distance=DISTANCE), []
-    with progress("Serving", requests, "requests") as bar:
+    with threadpool_limits(1):
         for tenth in range(1, 11):
             while (served := cache.stats.requests) < tenth * requests // 10:
                 scope, start = divmod(served, len(vectors))
@@ -122,34 +111,30 @@ def memory_is_flat(vectors: np.ndarray, requests: int) -> bool:
                 cache.get_or_compute_many(batch, answers, scopes=[scope] * len(batch))
                 cache.get(batch[0], scope="never answered")
                 cache.invalidate(batch[-1], scope=scope)
-                bar.update(len(batch) + 1)
             if tenth == 1:  # any later, it would hide a leak
                 cache.refresh()
             gc.collect()
             used.append(psutil.Process().memory_info().rss)
-    growth = max(used[5:]) - max(used[:5])
-    print(f"memory over {cache.stats.requests:,} requests, in MB:", *(f"{size / 1e6:.1f}" for size in used))
-    print(f"growth in the second half: {growth / 1e6:.1f} MB (allowed {MOST_GROWTH_BYTES / 1e6:.0f})")
-    return growth <= MOST_GROWTH_BYTES
+    return max(used[5:]) - max(used[:5])
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--requests", type=int, default=30_000, help="in the race with the baseline")
-    parser.add_argument("--gptcache-requests", type=int, default=10_000, help="in the race with GPTCache")
-    parser.add_argument("--memory-requests", type=int, default=1_000_000, help="for the check on memory")
-    arguments = parser.parse_args()
+def run(options: Namespace) -> Iterator[str]:
+    requests = max(options.sizes)
+    vectors, capacity = quora(requests).vectors[: requests * 3 // 10], capacity_for(requests)
+    fewer, baseline = vectors[: requests // 10], baseline_run(requests)[0][len(vectors) - 1]
 
-    import_extra("faiss", "faiss")  # first, so that the limit on threads covers it
-    vectors = sc.load("quora-sample", limit=arguments.requests, guard=False).vectors
-    with threadpool_limits(1):
-        met = [memory_is_flat(vectors, arguments.memory_requests)]  # first: freed memory would hide a leak
-        fewer = vectors[: arguments.gptcache_requests]
-        met += [beats(timed("GPTCache", gptcache_run, fewer), 10, fewer, "miss", 1)]
-        baseline = timed("baseline", partial(baseline_run, distance=DISTANCE, capacity=CAPACITY), vectors)
-        met += [beats(baseline, 1.5, vectors, "always", 1), beats(baseline, 3, vectors, "always", BATCH)]
-    return int(not all(met))
+    yield RATIOS
+    peer, peers_hits = in_new_process(race, partial(gptcache_run, capacity=capacity), fewer).value
+    taken, hits = race(partial(ours, capacity=capacity, admit="miss"), fewer)
+    measure = f"The first {len(fewer):,} requests; {hits:,} hits to the peer's {peers_hits:,}"
+    yield ratio_row(measure, taken, "GPTCache on SQLite and faiss", peer, 10)
+    for measure, batch_size, target in [
+        (f"The first {len(vectors):,} requests", 1, 1.5),
+        (f"The same in batches of {BATCH}", BATCH, 3),
+    ]:
+        taken, _ = race(partial(ours, capacity=capacity, admit="always", batch_size=batch_size), vectors)
+        yield ratio_row(measure, taken, "the baseline", baseline, target)
 
-
-if __name__ == "__main__":
-    sys.exit(main())
+    growth = in_new_process(memory_growth, vectors, 10 * requests).value  # freed memory would hide a leak
+    target = verdict(f"under {MOST_GROWTH_BYTES / 1e6:.0f} MB", growth < MOST_GROWTH_BYTES)
+    yield f"\nMemory grows {growth / 1e6:.1f} MB in the last half of {10 * requests:,} requests ({target})."
