@@ -1,44 +1,20 @@
-"""Cores and memory: how much there is, and how long work spreads over it and shows progress."""
+"""Long work on this machine: it uses every core, shows progress, and stops when interrupted."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
-import psutil
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from .errors import TooLargeError
-
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
-
-
-def available_memory() -> int:
-    """Bytes that this process may still allocate, under a container's limit and `ulimit -v` too."""
-    process = psutil.Process()
-    used = process.memory_info()
-    room = [psutil.virtual_memory().available]
-    if hasattr(psutil, "RLIMIT_AS") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
-        room.append(limit - used.vms)
-    if _CGROUP_LIMIT.exists() and (text := _CGROUP_LIMIT.read_text().strip()).isdigit():
-        room.append(int(text) - used.rss)
-    return max(0, min(room))
-
-
-def require_memory(needed: float, work: str, requests: int) -> None:
-    """Refuse work that would not fit. What it needs is taken to grow as the square of the requests."""
-    if needed > (room := available_memory()):
-        fitting = int(0.9 * requests * (room / needed) ** 0.5)
-        raise TooLargeError(
-            f"{work} needs about {needed / 1e9:.3g} GB, and {room / 1e9:.3g} GB is free. "
-            f"Use a smaller distance, or at most about {fitting:,} requests."
-        )
+# Set inside one of many parallel tasks: tells whether its result is no longer wanted.
+abandoned: ContextVar[Callable[[], bool] | None] = ContextVar("abandoned", default=None)
 
 
 def progress(description: str, total: int, unit: str, **options: Any) -> tqdm:
@@ -46,18 +22,28 @@ def progress(description: str, total: int, unit: str, **options: Any) -> tqdm:
     return tqdm(desc=description, total=total, unit=f" {unit}", delay=2, leave=False, **options)
 
 
+def checkpoint() -> None:
+    """End a parallel task that was abandoned. Long loops call this, as only the main thread hears Ctrl-C."""
+    if (is_abandoned := abandoned.get()) and is_abandoned():
+        raise CancelledError
+
+
 def parallel_map(
     work: Callable[[Task], Result], tasks: Sequence[Task], description: str, unit: str
 ) -> Iterator[Result]:
     """Yield `work(task)` in order, on one thread per core. `work` should release the GIL."""
-    if len(tasks) < 2 or threading.current_thread().name.startswith(__name__):
-        yield from map(work, tasks)  # the cores are already shared out
+    if len(tasks) < 2 or abandoned.get():  # the cores are already shared out
+        for task in tasks:
+            checkpoint()
+            yield work(task)
         return
-    pool = ThreadPoolExecutor(cpu_count(), thread_name_prefix=__name__)
+    ended = threading.Event()
+    pool = ThreadPoolExecutor(cpu_count(), initializer=abandoned.set, initargs=(ended.is_set,))
     with threadpool_limits(1, "blas"), progress(description, len(tasks), unit) as bar:
         try:
             for result in pool.map(work, tasks):
                 bar.update()
                 yield result
         finally:
+            ended.set()
             pool.shutdown(cancel_futures=True)

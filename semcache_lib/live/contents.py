@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import SemcacheError, TooLargeError
-from ..machine import available_memory
+from ..memory import available_memory
 from ..neighbours.indexes.base import Index
 from ..neighbours.indexes.flat import FlatIndex
 from ..neighbours.past import Ring

@@ -1,7 +1,7 @@
 """The choice between the graph and the scan. Both give the same answers."""
 
 from ..errors import unknown_name
-from ..machine import available_memory
+from ..memory import available_memory
 from ..workloads.trace import Points, Trace
 from .graph import BYTES_PER_PAIR, existing_graph, graph_of
 from .pairs import estimate_pairs

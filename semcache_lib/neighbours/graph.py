@@ -9,7 +9,8 @@ import h5py
 import numpy as np
 
 from ..errors import SemcacheError
-from ..machine import parallel_map, require_memory
+from ..machine import parallel_map
+from ..memory import require_memory
 from ..storage import atomic_path, cache_folder
 from ..workloads.trace import Points
 from .pairs import TILE_ROWS, PairFinder, Pairs, Sketches, SketchFinder, estimate_pairs

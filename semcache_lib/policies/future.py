@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numba import njit
 
-from ..machine import require_memory
+from ..memory import require_memory
 from ..neighbours.graph import graph_of
 
 if TYPE_CHECKING:

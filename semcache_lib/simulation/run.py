@@ -46,6 +46,7 @@ class Plan:
         return {
             "workload": self.trace.name,
             "model": self.trace.origin.model,
+            "precision": self.trace.origin.precision,
             "synthetic": self.trace.origin.synthetic,
             "policy": str(self.policy),
             "admit": self.admit,

@@ -12,6 +12,7 @@ import h5py
 import numpy as np
 import pandas as pd
 
+from ..cluster import using
 from ..errors import SemcacheError, unknown_name, whole_number
 from .catalog import CATALOG
 from .embedding import get_embedder
@@ -38,12 +39,14 @@ def load(
     cost_column: str | None = None,
     response_column: str | None = None,
     vector_column: str | None = None,
+    client: Any = None,
 ) -> Trace:
     """Read a catalog name, a file, a DataFrame, a list of strings or a 2-D array, and embed its texts.
 
     `limit` keeps the first requests. `model` is a sentence-transformers name or folder. `seed` varies the
     demo. With `guard`, requests never serve each other if they differ in text that the model cannot see,
     or in the conversation before them; the paper has no such rule. The columns apply to logs and DataFrames.
+    With a Dask `client`, or its scheduler's address, the cluster embeds.
     """
     limit = None if limit is None else whole_number("limit", limit)
     seed = whole_number("seed", seed, least=0)
@@ -74,7 +77,8 @@ def load(
         raise SemcacheError(f"{origin.name} has no requests. Give at least one.")
     context = requests.get("context") if guard else None
     if log.vectors is None:
-        return _embedded(requests, origin, model, guard, context)
+        with using(client):
+            return _embedded(requests, origin, model, guard, context)
     if model is not None:
         raise SemcacheError(
             f"{origin.name} brings its own vectors, so no model is used. Leave the model out."
@@ -99,7 +103,8 @@ def _embedded(
     barriers = blind_spots[rows] if guard else None
     if barriers is not None and context is not None:
         barriers = barriers + len(texts) * pd.factorize(context, use_na_sentinel=False)[0]
-    return Trace.assemble(requests, vectors, rows, replace(origin, model=embedder.name), barriers)
+    origin = replace(origin, model=embedder.name, precision=embedder.precision)
+    return Trace.assemble(requests, vectors, rows, origin, barriers)
 
 
 def _read(source: Any, limit: int | None, seed: int, columns: dict[str, Any]) -> tuple[Origin, Log]:

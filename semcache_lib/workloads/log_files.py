@@ -19,7 +19,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..errors import SemcacheError, TooLargeError
-from ..machine import available_memory, progress
+from ..machine import progress
+from ..memory import available_memory
 from .log_layouts import OTHER_KEYS, TEXT_KEYS, name_key
 from .log_table import Table
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -30,6 +30,7 @@ class Origin:
     public_text: bool = False  # whether a built site may show its queries
     credit: str = ""
     notes: tuple[str, ...] = ()  # how it was read: the columns chosen, the rows skipped
+    precision: str | None = None  # of the embedder's arithmetic
 
     @property
     def title(self) -> str:
@@ -42,6 +43,7 @@ class Points:
 
     vectors: np.ndarray
     partitions: np.ndarray  # points in different partitions never serve each other
+    derived: dict[str, Any] = field(default_factory=dict, init=False, repr=False)  # such as their graph
 
     def __post_init__(self) -> None:
         self.vectors.setflags(write=False)  # cached graphs rely on it
@@ -116,6 +118,10 @@ class Trace:
 
     def __len__(self) -> int:
         return len(self.point_ids)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the cached properties behind, since they repeat the points."""
+        return {part.name: getattr(self, part.name) for part in fields(self)}
 
     def __repr__(self) -> str:
         distinct, dimensions = self.points.vectors.shape

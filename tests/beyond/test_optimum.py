@@ -7,7 +7,7 @@ import pytest
 from brute_force import clustered_trace, distance_matrix, key_trace, lattice_trace
 
 import semcache_lib as sc
-from semcache_lib import machine
+from semcache_lib import memory
 from semcache_lib.policies.future import Future
 from semcache_lib.policies.registry import POLICIES
 from semcache_lib.publish.results import read_published
@@ -140,7 +140,7 @@ def test_vopt_refuses_a_large_trace_and_a_bad_time_limit():
 def test_a_row_says_why_there_is_no_bound(monkeypatch):
     trace, grid = lattice_trace(0), {"policies": ["upper-bound", "LRU"], "distances": 1.5, "capacities": 4}
     batched = sc.sweep(trace, batch_size=2, **grid)
-    monkeypatch.setattr(machine, "available_memory", lambda: 100)
+    monkeypatch.setattr(memory, "available_memory", lambda: 100)
     cramped = sc.sweep(trace, **grid)
     for table, cause in ((batched, "batches"), (cramped, "GB is free")):
         assert table.hits.isna().tolist() == [True, False]

@@ -6,7 +6,7 @@ import pytest
 from brute_force import clustered_trace, distances_from, lattice_trace
 
 import semcache_lib as sc
-from semcache_lib import machine
+from semcache_lib import memory
 from semcache_lib.errors import TooLargeError
 from semcache_lib.neighbours import choice, graph, pairs
 from semcache_lib.neighbours.rows import Rows
@@ -124,7 +124,7 @@ def test_a_slow_read_of_a_narrow_graph_never_replaces_a_wider_one(empty_cache, m
 def test_without_room_for_a_graph_online_runs_scan_and_clairvoyant_ones_are_refused(monkeypatch):
     settings = {"distances": [1.2], "capacities": [20]}
     expected = sc.sweep(clustered_trace(6, 1_500), ["LFU"], **settings)
-    for module in (machine, choice):
+    for module in (memory, choice):
         monkeypatch.setattr(module, "available_memory", lambda: 1_000_000)
     trace = clustered_trace(6, 1_500)
     assert isinstance(choice.neighbours_for(trace, 1.2, 1, 20), Scan)
