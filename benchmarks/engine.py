@@ -48,7 +48,7 @@ def our_pairs(requests: int) -> tuple[float, int]:
     trace = quora(requests)
     taken, graph = timed(lambda: build_graph(trace.points, DISTANCE))
     counts = np.bincount(trace.point_ids)
-    return taken, counts @ np.add.reduceat(counts[graph.points], graph.starts[:-1])
+    return taken, int(counts @ np.add.reduceat(counts[graph.points], graph.starts[:-1]))
 
 
 def faiss_pairs(requests: int) -> tuple[float, int]:

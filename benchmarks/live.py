@@ -136,5 +136,5 @@ def run(options: Namespace) -> Iterator[str]:
         yield ratio_row(measure, taken, "the baseline", baseline, target)
 
     growth = in_new_process(memory_growth, vectors, 10 * requests).value  # freed memory would hide a leak
-    target = verdict(f"under {MOST_GROWTH_BYTES / 1e6:.0f} MB", growth < MOST_GROWTH_BYTES)
-    yield f"\nMemory grows {growth / 1e6:.1f} MB in the last half of {10 * requests:,} requests ({target})."
+    limit = verdict(f"under {MOST_GROWTH_BYTES / 1e6:.0f} MB", growth < MOST_GROWTH_BYTES)
+    yield f"\nMemory grows {growth / 1e6:.1f} MB in the last half of {10 * requests:,} requests ({limit})."
