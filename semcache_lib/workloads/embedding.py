@@ -1,29 +1,32 @@
-"""Embedders: all-MiniLM-L6-v2 on ONNX Runtime by default, and any sentence-transformers model as an extra.
+"""Embedders: all-MiniLM-L6-v2 without torch by default, and any sentence-transformers model as an extra.
 
 Making one is cheap. Its model starts on first use, so a load that is already cached never starts it.
+A pickle only names the model, and all that a process unpickles of one embedder share it.
 """
 
 from __future__ import annotations
 
 import hashlib
+import os
+import threading
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from joblib import cpu_count
 from tokenizers import Encoding, Tokenizer
 
+from .. import gpu
 from ..errors import SemcacheError, import_extra, unknown_name
+from . import minilm
 from .downloads import first_line, model_file
 from .vectors import checked_vectors
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+FLOAT32, SPLIT_INT8 = PRECISIONS = ("float32", "split-int8")
 
 
 @dataclass(frozen=True)
@@ -60,12 +63,12 @@ class Sight:
 
 class Embedder(ABC):
     name: str
-    precision: str = "float32"
+    precision: str = FLOAT32
 
     @property
     @abstractmethod
     def identity(self) -> str:
-        """Equal only for embedders that give the same vectors."""
+        """Equal only for embedders that give the same vectors, but for rounding at their precision."""
 
     @property
     @abstractmethod
@@ -81,19 +84,25 @@ class Embedder(ABC):
 
 
 class OnnxMiniLM(Embedder):
-    """The paper's model without torch. Texts are batched by token count, so no time goes on padding."""
+    """The paper's model, from its ONNX export."""
 
     name = DEFAULT_MODEL
     _EXPORT = "Xenova/all-MiniLM-L6-v2"
     _REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
-    _DIMENSIONS = 384
     _WINDOW = 254  # sentence-transformers reads 256 tokens, and two of them mark the ends
     _START, _END = 101, 102  # [CLS] and [SEP]
-    _TOKENS_PER_BATCH = 512
+
+    def __init__(self, precision: str) -> None:
+        self.precision = precision
+        self._starting = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _shared, (OnnxMiniLM, self.precision)
 
     @property
     def identity(self) -> str:
-        return f"{self._EXPORT}@{self._REVISION}"
+        export = f"{self._EXPORT}@{self._REVISION}"
+        return export if self.precision == FLOAT32 else f"{export}+{self.precision}"
 
     @cached_property
     def sight(self) -> Sight:
@@ -101,79 +110,56 @@ class OnnxMiniLM(Embedder):
         return Sight(tokenizer, self._WINDOW, tokenizer.token_to_id("[UNK]"))
 
     @cached_property
-    def _session(self) -> Any:
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # a batch per core beats all cores on one batch
-        path = model_file(self._EXPORT, "onnx/model.onnx", self._REVISION)
-        return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    def _model(self) -> minilm.Model:
+        _require_instructions(self.precision)  # it may have been made on another machine
+        export = model_file(self._EXPORT, "onnx/model.onnx", self._REVISION)
+        if self.precision == SPLIT_INT8:
+            return minilm.in_split_int8(export)
+        return minilm.on_gpu(export, device) if (device := gpu.device()) else minilm.in_float32(export)
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
-        tokens = [self._tokens(text) for text in texts]
-        vectors = np.empty((len(texts), self._DIMENSIONS), np.float32)
-        session = self._session
+        with self._starting:
+            model = self._model
+        distinct: dict[minilm.Tokens, int] = {}
+        rows = [distinct.setdefault(self._tokens(text), len(distinct)) for text in texts]
+        pooled = model(list(distinct))
+        return (pooled / np.linalg.norm(pooled, axis=1, keepdims=True)).astype(np.float32)[rows]
 
-        def run(rows: list[int]) -> None:
-            ids = np.array([tokens[row] for row in rows], np.int64)
-            feed = {
-                "input_ids": ids,
-                "attention_mask": np.ones_like(ids),
-                "token_type_ids": np.zeros_like(ids),
-            }
-            pooled = session.run(None, feed)[0].mean(axis=1, dtype=np.float64)
-            vectors[rows] = pooled / np.linalg.norm(pooled, axis=1, keepdims=True)
-
-        batches = self._batches(tokens)
-        if len(batches) == 1:
-            run(batches[0])
-        else:
-            with ThreadPoolExecutor(cpu_count()) as pool:
-                list(pool.map(run, batches))
-        return vectors
-
-    def _tokens(self, text: str) -> list[int]:
-        return [self._START, *self.sight.encode(text).ids[: self._WINDOW], self._END]
-
-    def _batches(self, tokens: list[list[int]]) -> list[list[int]]:
-        rows_by_length = defaultdict(list)
-        for row, ids in enumerate(tokens):
-            rows_by_length[len(ids)].append(row)
-        batches = []
-        for length, rows in rows_by_length.items():
-            size = self._TOKENS_PER_BATCH // length
-            batches += [rows[start : start + size] for start in range(0, len(rows), size)]
-        return batches
+    def _tokens(self, text: str) -> minilm.Tokens:
+        return (self._START, *self.sight.encode(text).ids[: self._WINDOW], self._END)
 
 
 class SentenceTransformer(Embedder):
-    """A model on the Hugging Face hub, or in a local folder."""
+    """A model on the Hugging Face hub, or in a local folder. Its version is a revision, or a digest."""
 
-    def __init__(self, model: str | Path) -> None:
-        self._source = model
+    def __init__(self, model: str | Path, version: str | None = None) -> None:
+        self._source, self._asked_version = model, version
         self.name = model.name if isinstance(model, Path) else model
 
-    @cached_property
-    def _revision(self) -> str | None:
-        return None if isinstance(self._source, Path) else model_file(self._source, "config.json").parent.name
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _shared, (SentenceTransformer, self._source, self._version)  # a changed folder starts afresh
 
     @cached_property
-    def identity(self) -> str:
+    def _version(self) -> str:
         if isinstance(self._source, Path):
             return _folder_digest(self._source)
-        return f"{self._source}@{self._revision}"
+        return self._asked_version or model_file(self._source, "config.json").parent.name
+
+    @property
+    def identity(self) -> str:
+        return self._version if isinstance(self._source, Path) else f"{self._source}@{self._version}"
 
     @cached_property
     def _model(self) -> Any:
-        revision = self._revision
+        revision = None if isinstance(self._source, Path) else self._version
         library = import_extra("sentence_transformers", "sentence-transformers")
         try:
-            return library.SentenceTransformer(str(self._source), revision=revision)
+            model = library.SentenceTransformer(str(self._source), revision=revision, device=gpu.device())
         except Exception as error:  # each of its many loaders has errors of its own
             raise SemcacheError(
                 f"Cannot load {self.name} ({first_line(error)}). Name a sentence-transformers model."
             ) from error
+        return model.float()
 
     @cached_property
     def sight(self) -> Sight:
@@ -191,27 +177,51 @@ class SentenceTransformer(Embedder):
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         if not len(texts):
             return np.empty((0, self._model.get_embedding_dimension()), np.float32)
-        return checked_vectors(self._model.encode(list(texts), show_progress_bar=False))
+        batch = max(32, minilm.GPU_TOKENS // self._model.max_seq_length) if gpu.device() else 32
+        with minilm.without_tf32():
+            return checked_vectors(self._model.encode(list(texts), batch_size=batch, show_progress_bar=False))
 
 
 def get_embedder(model: str | Path | None = None, precision: str | None = None) -> Embedder:
-    """The embedder for a model's name on the hub, or for its folder. None is all-MiniLM-L6-v2."""
-    if precision not in (None, "float32"):
-        raise unknown_name("precision", precision, ["float32"])
-    if model is None:
-        return _hub_embedder(DEFAULT_MODEL)
+    """The embedder for a model's name on the hub, or for its folder. None is all-MiniLM-L6-v2.
+
+    With no `precision` here or in SEMCACHE_PRECISION, it takes the quickest on this machine.
+    """
+    source = DEFAULT_MODEL if model is None else _source(model)
+    asked = precision or os.environ.get("SEMCACHE_PRECISION")
+    if asked and asked not in PRECISIONS:
+        raise unknown_name("precision" if precision else "SEMCACHE_PRECISION", asked, PRECISIONS)
+    if source == DEFAULT_MODEL:
+        asked = asked or (SPLIT_INT8 if minilm.has_int8_instructions() and not gpu.device() else FLOAT32)
+        _require_instructions(asked)
+        return _shared(OnnxMiniLM, asked)
+    if asked == SPLIT_INT8:
+        raise SemcacheError(f"Only the default model runs in {SPLIT_INT8}. Set SEMCACHE_PRECISION={FLOAT32}.")
+    return SentenceTransformer(source) if isinstance(source, Path) else _shared(SentenceTransformer, source)
+
+
+def _source(model: str | Path) -> str | Path:
+    """A folder, or a full name on the hub."""
     if not isinstance(model, str | Path) or not model:
         raise SemcacheError(f"model must be a name on the Hugging Face hub or a folder, not {model!r}.")
     if (folder := Path(model).expanduser()).is_dir():
-        return SentenceTransformer(folder.resolve())
+        return folder.resolve()
     if isinstance(model, Path) or folder.is_absolute() or model.startswith("."):
         raise SemcacheError(f"There is no model folder at {model}. Check the path.")
-    return _hub_embedder(model if "/" in model else f"sentence-transformers/{model}")
+    return model if "/" in model else f"sentence-transformers/{model}"
 
 
 @cache
-def _hub_embedder(name: str) -> Embedder:
-    return OnnxMiniLM() if name == DEFAULT_MODEL else SentenceTransformer(name)
+def _shared(kind: type[Embedder], *arguments: Any) -> Embedder:
+    return kind(*arguments)
+
+
+def _require_instructions(precision: str) -> None:
+    if precision == SPLIT_INT8 and not minilm.has_int8_instructions():
+        raise SemcacheError(
+            f"{SPLIT_INT8} needs Linux and a processor with i8mm or VNNI, on every machine that embeds. "
+            f"Set SEMCACHE_PRECISION={FLOAT32}."
+        )
 
 
 def _folder_digest(folder: Path) -> str:
