@@ -1,7 +1,7 @@
 """Every close pair between two sets of points, exactly.
 
-A matrix product of short vectors rules out most pairs, and `l2` judges the rest. So results do not
-depend on tile size, thread count or BLAS.
+The screen rules out most pairs, and `l2` judges the rest. So results do not depend on tile size, thread
+count, BLAS or GPU.
 """
 
 from typing import NamedTuple
@@ -9,14 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from ..machine import checkpoint
 from ..workloads.trace import Points
+from .screen import Screen
 from .sketches import DISTANCES, bits_within, close_sketches
 
 TILE_ROWS, _TILE_COLUMNS = 512, 1024
-_WIDTHS = (16, 32, 48, 64, 80, 96, 112, 128, 160, 192, 256, 384, 512, 768, 1024)
-_EXTRA_COLUMNS = 3  # the length of the rest, and two that fold the threshold into the product
 _SAMPLE = 4096
-_RECHECK_COST = 5  # of one dimension in `l2`, against one in the product
 
 
 class Pairs(NamedTuple):
@@ -36,104 +35,37 @@ def l2(one: np.ndarray, other: np.ndarray) -> np.float32:
 
 
 class PairFinder:
-    """Finds the pairs of points that share a partition and lie strictly within `radius`.
-
-    A point's short vector is its first few principal coordinates and the length of the rest. Short
-    vectors are never further apart than their points, so a pair that they rule out is truly out.
-    """
+    """Finds the pairs of points that share a partition and lie strictly within `radius`."""
 
     def __init__(self, points: Points, radius: float) -> None:
         self.points, self.radius = points, np.float32(radius)
-        vectors = points.vectors
-        sample = vectors[:: -(-len(vectors) // _SAMPLE)].astype(np.float64)
-        self._centre = sample.mean(axis=0)
-        axes = self._cheapest_axes(sample) if len(vectors) > _SAMPLE else None
-        chunks = range(0, len(vectors), _SAMPLE)
-        self._short = np.concatenate([self._shorten(vectors[at : at + _SAMPLE], axes) for at in chunks])
+        self._screen = Screen(points.vectors, float(self.radius))
 
     def between(self, left: np.ndarray, right: np.ndarray, lower_only: bool = False) -> Pairs:
-        """Pairs of point ids. `lower_only` keeps those with right <= left. Memory grows with len(left)."""
-        points, probes = self.points, self._as_probes(self._short[left])
-        size = len(left) * min(len(right), _TILE_COLUMNS)
-        scores = np.empty(size, np.float32)
-        scratch = Pairs(np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, np.float32))
-        found = []
-        for start in range(0, len(right), _TILE_COLUMNS):
-            columns = right[start : start + _TILE_COLUMNS]
-            tile = scores[: len(left) * len(columns)].reshape(len(left), -1)
-            with np.errstate(all="ignore"):
-                np.matmul(probes, self._short[columns].T, out=tile)
-            count = _recheck(
-                tile, left, columns, points.vectors, points.partitions, self.radius, lower_only, *scratch
-            )
-            found.append([column[:count].copy() for column in scratch])
+        """Pairs of point ids. `lower_only` keeps those with right <= left."""
+        points, found = self.points, []
+        for ones, others in self._screen.candidates(left, right):
+            checkpoint()
+            found.append(_recheck(ones, others, points.vectors, points.partitions, self.radius, lower_only))
         return Pairs(*map(np.concatenate, zip(*found, strict=True)))
-
-    def _shorten(self, vectors: np.ndarray, axes: np.ndarray | None) -> np.ndarray:
-        """Rows of (head, length of the rest, |x|² / 2, 1), in units of the radius."""
-        centred = (vectors - self._centre) / float(self.radius)
-        head = centred if axes is None else centred @ axes
-        squares = np.einsum("ij,ij->i", centred, centred)
-        rest = np.sqrt(np.maximum(squares - np.einsum("ij,ij->i", head, head), 0))
-        slack = (
-            4 * (head.shape[1] + _EXTRA_COLUMNS) * np.finfo(np.float32).eps
-        )  # outweighs the product's rounding
-        with np.errstate(over="ignore"):  # an overflow gives NaN or infinity, which rules nothing out
-            return np.column_stack(
-                [head, rest, squares / 2 - slack * (squares + 1), np.ones(len(head))]
-            ).astype(np.float32)
-
-    @staticmethod
-    def _as_probes(short: np.ndarray) -> np.ndarray:
-        """Rows whose product with a short vector is (1 - their squared distance) / 2."""
-        return np.column_stack([short[:, :-2], -short[:, -1], 0.5 - short[:, -2]])
-
-    def _cheapest_axes(self, sample: np.ndarray) -> np.ndarray | None:
-        """As many principal axes as make the product and the rechecks cheapest together."""
-        centred, dimensions = sample - self._centre, sample.shape[1]
-        axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
-        choices = [axes[:, : width - _EXTRA_COLUMNS] for width in _WIDTHS if width < dimensions]
-
-        def cost(choice: np.ndarray | None) -> float:
-            short = self._shorten(sample[::4], choice)
-            passed = (self._as_probes(short[::2]) @ short[1::2].T > 0).mean()
-            return short.shape[1] + _RECHECK_COST * dimensions * passed
-
-        return min([*choices, None], key=cost)
 
 
 @njit(cache=True, nogil=True)
 def _recheck(
-    scores: np.ndarray,
-    left: np.ndarray,
-    right: np.ndarray,
+    ones: np.ndarray,
+    others: np.ndarray,
     vectors: np.ndarray,
     partitions: np.ndarray,
     radius: np.float32,
     lower_only: bool,
-    found_left: np.ndarray,
-    found_right: np.ndarray,
-    found_distances: np.ndarray,
-) -> int:
-    count = 0
-    passed = np.zeros((len(right) + 7) // 8 * 8, np.uint8)
-    eights = passed.view(np.uint64)  # most pairs fail, so skip them eight at a time
-    for row, one in enumerate(left):
-        for column in range(len(right)):
-            passed[column] = not -np.inf < scores[row, column] < 0
-        for eight in range(len(eights)):
-            if not eights[eight]:
-                continue
-            for column in range(8 * eight, 8 * eight + 8):
-                if not passed[column]:
-                    continue
-                other = right[column]
-                if partitions[one] == partitions[other] and not (lower_only and other > one):
-                    distance = l2(vectors[one], vectors[other])
-                    if distance < radius:
-                        found_left[count], found_right[count], found_distances[count] = one, other, distance
-                        count += 1
-    return count
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    distances = np.full(len(ones), np.inf, np.float32)
+    for pair in range(len(ones)):
+        one, other = ones[pair], others[pair]
+        if partitions[one] == partitions[other] and not (lower_only and other > one):
+            distances[pair] = l2(vectors[one], vectors[other])
+    close = np.flatnonzero(distances < radius)
+    return ones[close], others[close], distances[close]
 
 
 class Sketches(Points):

@@ -64,7 +64,7 @@ def test_pairs_a_hair_inside_the_radius_survive_the_short_vectors():
     steps *= 0.7 / np.linalg.norm(steps, axis=1, keepdims=True)
     points = sc.Trace.from_vectors(np.vstack([centres, centres + steps]), normalize=False).points
     built = graph.build_graph(points, 0.7)
-    assert pairs.PairFinder(points, 0.7)._short.shape[1] < 128
+    assert pairs.PairFinder(points, 0.7)._screen.codes.shape[1] < 128
     assert 500 < (built.distances > 0.69999).sum() < 4_000
     assert all(row(built, point) == brute_row(points, point, 0.7) for point in range(0, 2_200, 3))
 
