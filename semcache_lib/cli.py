@@ -70,6 +70,8 @@ def sweep_options(parser: argparse.ArgumentParser) -> None:
     add("--batch-size", type=int, default=1, metavar="N", help="requests looked up together")
     add("--k", type=int, default=1, help="neighbours returned by a lookup")
     add("--seeds", type=listed(int), default=[0], metavar="N,N", help="one run for each")
+    add("--no-resume", dest="resume", action="store_false", help="run again what was finished before")
+    add("--scheduler", metavar="ADDRESS", help="a Dask scheduler, whose workers do the work")
     add_load_options(parser)
 
 
@@ -77,12 +79,17 @@ def sweep(args: argparse.Namespace) -> None:
     """Replay workloads under many policies, thresholds and capacities."""
     check_output(args.out, (".csv", ".parquet"), inputs=args.workloads)
     _check_grid(args)
+    from .cluster import connected
     from .publish.results import write_table
     from .simulation.sweep import sweep
+    from .workloads.load import load
 
-    traces = [load_workload(workload, args) for workload in args.workloads]
-    grid = ("policies", "distances", "cosines", "capacities", "admit", "batch_size", "k", "seeds")
-    table = sweep(traces, **{name: getattr(args, name) for name in grid})
+    grid = ("policies", "distances", "cosines", "capacities", "admit", "batch_size", "k", "seeds", "resume")
+    with connected(args.scheduler) as client:
+        traces = [load(workload, **_load_options(args), client=client) for workload in args.workloads]
+        for trace in traces:
+            _say_how_read(trace, trace.origin.notes)
+        table = sweep(traces, **{name: getattr(args, name) for name in grid}, client=client)
     write_table(table, args.out)
     skipped = (table["not_run"].fillna("") != "").sum()
     print(
@@ -150,6 +157,29 @@ def fetch(args: argparse.Namespace) -> None:
     print(f"Ready for work offline: {', '.join(names)}, in {cache_folder()}")
 
 
+def cache_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--clear",
+        nargs="*",
+        metavar="KIND",
+        help="delete downloads, embeddings, graphs or runs (default: all)",
+    )
+
+
+def cache(args: argparse.Namespace) -> None:
+    """Show the size of the cache folder, or clear it."""
+    from .storage import cache_folder, cache_sizes, clear_cache
+
+    sizes = cache_sizes()
+    if args.clear is not None:
+        clear_cache(args.clear)
+        before, sizes = sizes, cache_sizes()
+        print(f"Freed {(sum(before.values()) - sum(sizes.values())) / 1e6:,.1f} MB.")
+    print(cache_folder(make=False))
+    for kind, size in (sizes | {"total": sum(sizes.values())}).items():
+        print(f"  {kind:<10} {size / 1e6:>10,.1f} MB")
+
+
 # A subcommand is a function, whose docstring is its help, and a function that adds its options.
 COMMANDS = [
     (book, book_options),
@@ -157,6 +187,7 @@ COMMANDS = [
     (sweep, sweep_options),
     (advise, advise_options),
     (fetch, fetch_options),
+    (cache, cache_options),
 ]
 
 
@@ -174,21 +205,11 @@ def listed(convert: Callable[[str], Any]) -> Callable[[str], list[Any]]:
 
 
 def add_load_options(parser: argparse.ArgumentParser) -> None:
-    """The options that `load_workload` reads."""
     group = parser.add_argument_group("reading workloads")
     group.add_argument("--limit", type=int, metavar="N", help="use the first N requests")
     group.add_argument("--model", metavar="NAME", help="the embedding model (default: all-MiniLM-L6-v2)")
     for kind in FILE_COLUMNS:
         group.add_argument(f"--{kind}-column", metavar="C", help=f"a file's column of {kind}s")
-
-
-def load_workload(source: str, args: argparse.Namespace) -> Any:
-    """Load a trace, and say how it was read."""
-    from .workloads.load import load
-
-    trace = load(source, **_load_options(args))
-    _say_how_read(trace, trace.origin.notes)
-    return trace
 
 
 def _load_options(args: argparse.Namespace) -> dict[str, Any]:

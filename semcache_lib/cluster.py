@@ -174,7 +174,7 @@ class Parcel:
     def open(self, arrays: Sequence[np.ndarray]) -> Any:
         class Unpacker(pickle.Unpickler):
             def persistent_load(self, key: tuple[int, bool]) -> np.ndarray:
-                array = np.require(arrays[key[0]], requirements="AW" if key[1] else "A").view()
+                array = np.require(arrays[key[0]], requirements=("A", "W") if key[1] else "A").view()
                 array.flags.writeable = key[1]  # Numba would compile again for another kind of array
                 return array
 

@@ -1,26 +1,88 @@
 """The per-user cache folder, and writes that either finish or change nothing."""
 
+import io
 import os
+import re
+import shutil
+import sys
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import platformdirs
 
-from .errors import SemcacheError
+from .errors import SemcacheError, unknown_name
+
+if TYPE_CHECKING:
+    import numpy as np
+
+DAMAGE = (OSError, KeyError, RuntimeError, TypeError, ValueError)  # what h5py raises on a corrupt file
+_CHUNK_BYTES = 1 << 18
+
+# What the cache folder holds, and the names of our own entries there. Nothing else is ever deleted.
+_OURS = {
+    "downloads": r"[0-9a-f]{16}(-.+|\.parquet)",
+    "embeddings": r"v\d+-[0-9a-f]{24}",
+    "graphs": r"v\d+-[0-9a-f]{32}\.h5",
+    "runs": r"v\d+-[0-9a-f]{32}",
+}
+_SCRATCH = r"\.[0-9a-f]{32}-"  # what a killed process may leave behind
+
+_warned: set[str] = set()
 
 
-def cache_folder(kind: str = "") -> Path:
+def cache_folder(kind: str = "", make: bool = True) -> Path:
     """The folder for one kind of cached file, such as "graphs". SEMCACHE_CACHE moves them all."""
     folder = Path(os.environ.get("SEMCACHE_CACHE") or platformdirs.user_cache_dir("semcache"), kind)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        if make:
+            folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise SemcacheError(
             f"Cannot make {folder}: {error.strerror}. Set SEMCACHE_CACHE to another folder."
         ) from error
     return folder
+
+
+def cache_sizes() -> dict[str, int]:
+    """The bytes that each kind of cached file takes."""
+    sizes = dict.fromkeys(_OURS, 0)
+    for kind in sizes:
+        for path in (path for entry in _entries(kind) for path in (entry, *entry.rglob("*"))):
+            with suppress(FileNotFoundError):  # another process may be at work
+                sizes[kind] += path.stat().st_size * path.is_file()
+    return sizes
+
+
+def clear_cache(kinds: Sequence[str] = ()) -> None:
+    """Delete these kinds of cached file, or all of them."""
+    for entry in [entry for kind in kinds or _OURS for entry in _entries(kind)]:
+        with suppress(FileNotFoundError):
+            shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+
+
+def _entries(kind: str) -> list[Path]:
+    if kind not in _OURS:
+        raise unknown_name("kind of cached file", kind, _OURS)
+    entries = cache_folder(kind, make=False).glob("*")
+    return [entry for entry in entries if re.fullmatch(f"({_SCRATCH})?{_OURS[kind]}", entry.name)]
+
+
+@contextmanager
+def saving(what: str) -> Iterator[None]:
+    """Work goes on when the cache folder is full or read-only, since that costs only later time."""
+    try:
+        yield
+    except OSError as error:
+        message = (
+            f"Cannot keep {what} in {cache_folder(make=False)}: {error.strerror}. Going on without. "
+            "`semcache cache --clear` makes room, and SEMCACHE_CACHE names another folder."
+        )
+        if message not in _warned:
+            _warned.add(message)
+            print(message, file=sys.stderr)
 
 
 @contextmanager
@@ -32,3 +94,18 @@ def atomic_path(target: Path) -> Iterator[Path]:
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def write_arrays(path: Path, arrays: Mapping[str, "np.ndarray"], format_version: int) -> None:
+    """An HDF5 file with checksums on its data and its structure. Reading a damaged one raises DAMAGE."""
+    import h5py
+
+    # Built in memory, as HDF5 can crash the process when a write of its own fails.
+    with h5py.File(image := io.BytesIO(), "w", libver=("v110", "v110")) as file:
+        file.attrs["format_version"] = format_version
+        for name, values in arrays.items():
+            height = min(len(values), max(1, _CHUNK_BYTES // values[0].nbytes))
+            file.create_dataset(name, data=values, chunks=(height, *values.shape[1:]), fletcher32=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(image.getbuffer())

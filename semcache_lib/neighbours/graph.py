@@ -3,15 +3,13 @@
 import threading
 from contextlib import suppress
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 import h5py
 import numpy as np
 
-from ..errors import SemcacheError
-from ..machine import parallel_map
+from ..cluster import spread
 from ..memory import require_memory
-from ..storage import atomic_path, cache_folder
+from ..storage import DAMAGE, cache_folder, saving, write_arrays
 from ..workloads.trace import Points
 from .pairs import TILE_ROWS, PairFinder, Pairs, Sketches, SketchFinder, estimate_pairs
 from .rows import Rows
@@ -20,7 +18,6 @@ BYTES_PER_PAIR = 24  # at the peak of building; a built graph takes 8
 _FORMAT_VERSION = 1
 _FEWEST_POINTS_SAVED = 5_000  # fewer are quicker to redo than to read
 
-_graphs: WeakKeyDictionary[Points, tuple[float, Rows]] = WeakKeyDictionary()
 _building = threading.RLock()
 
 
@@ -32,12 +29,9 @@ def graph_of(points: Points, radius: float) -> Rows:
             pairs = estimate_pairs(points, radius)
             require_memory(BYTES_PER_PAIR * pairs, f"The graph at distance {radius:.3g}", len(points))
             graph = build_graph(points, radius)
-            _graphs[points] = float(np.float32(radius)), graph
+            points.derived["graph"] = float(np.float32(radius)), graph
             if len(points) >= _FEWEST_POINTS_SAVED:
-                with suppress(
-                    OSError, SemcacheError
-                ):  # a full or read-only disk costs only the next process's time
-                    _save(_path(points), *_graphs[points])
+                _save(points, *points.derived["graph"])
         return graph
 
 
@@ -48,39 +42,37 @@ def existing_graph(points: Points, radius: float) -> Rows | None:
 
 
 def _kept_graph(points: Points, radius: float) -> Rows | None:
-    if points in _graphs and _graphs[points][0] >= radius:
-        return _graphs[points][1]
+    reach, graph = points.derived.get("graph", (0, None))
+    if reach >= radius:
+        return graph
     if len(points) < _FEWEST_POINTS_SAVED:
         return None
-    # A file that is missing or damaged is simply rebuilt.
-    with suppress(OSError, KeyError, RuntimeError, TypeError, ValueError), h5py.File(_path(points)) as file:
+    with suppress(*DAMAGE), h5py.File(_path(points), locking=False) as file:  # a damaged graph is rebuilt
         if (reach := float(file["radius"][0])) >= radius:
-            _graphs[points] = reach, Rows(*(file[name][:] for name in Rows._fields))
-            return _graphs[points][1]
+            points.derived["graph"] = reach, Rows(*(file[name][:] for name in Rows._fields))
+            return points.derived["graph"][1]
     return None
 
 
 def build_graph(points: Points, radius: float) -> Rows:
-    """Build the graph afresh, on every core."""
+    """Build the graph afresh, on every core or worker."""
     finder = (SketchFinder if isinstance(points, Sketches) else PairFinder)(points, radius)
-    ids = np.arange(len(points), dtype=np.int32)
-
-    def strip(start: int) -> Pairs:
-        return finder.between(ids[start : start + TILE_ROWS], ids[: start + TILE_ROWS], lower_only=True)
-
     # Strips differ in length, so a mixed order keeps the progress bar honest.
     starts = np.random.default_rng(0).permutation(np.arange(0, len(points), TILE_ROWS)).tolist()
-    strips = list(parallel_map(strip, starts, "Finding close pairs", "strips"))
+    spans = [(start, min(start + TILE_ROWS, len(points))) for start in starts]
+    strips = spread(_strip, finder, spans, "Finding close pairs", "strips")
     return Rows.from_pairs(len(points), strips, mirror=True)
 
 
+def _strip(finder: PairFinder | SketchFinder, span: tuple[int, int]) -> Pairs:
+    ids = np.arange(span[1], dtype=np.int32)
+    return finder.between(ids[span[0] :], ids, lower_only=True)
+
+
 def _path(points: Points) -> Path:
-    return cache_folder("graphs") / f"{points.digest[:32]}-v{_FORMAT_VERSION}.h5"
+    return cache_folder("graphs", make=False) / f"v{_FORMAT_VERSION}-{points.digest[:32]}.h5"
 
 
-def _save(path: Path, radius: float, graph: Rows) -> None:
-    # The latest layout has checksums on its metadata, and fletcher32 adds them to the data.
-    with atomic_path(path) as scratch, h5py.File(scratch, "w", libver="latest") as file:
-        file.attrs["format_version"] = _FORMAT_VERSION
-        for name, values in {"radius": np.array([radius]), **graph._asdict()}.items():
-            file.create_dataset(name, data=values, chunks=(min(len(values), 1 << 20),), fletcher32=True)
+def _save(points: Points, radius: float, graph: Rows) -> None:
+    with saving("graphs"):
+        write_arrays(_path(points), {"radius": np.array([radius]), **graph._asdict()}, _FORMAT_VERSION)

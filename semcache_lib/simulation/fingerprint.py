@@ -22,17 +22,22 @@ def is_builtin(thing: Any) -> bool:
 
 def class_fingerprint(kind: type) -> str:
     # A reader may change a global between runs, so their classes are examined every time.
-    return (_digest if is_builtin(kind) else _digest.__wrapped__)(kind)
+    methods = tuple(
+        (name, member)
+        for ancestor in kind.__mro__[:-1]
+        for name, member in vars(ancestor).items()
+        if inspect.isfunction(member) and not name.startswith("__")
+    )
+    ours = is_builtin(kind) and all(is_builtin(method) for _, method in methods)
+    return (_digest if ours else _digest.__wrapped__)(kind, methods)
 
 
 @cache
-def _digest(kind: type) -> str:
+def _digest(kind: type, methods: tuple[tuple[str, Any], ...]) -> str:
     digest = hashlib.sha256(f"{kind.__module__}.{kind.__qualname__}".encode())
     seen: set[Any] = set()
-    for ancestor in kind.__mro__[:-1]:
-        for name, member in vars(ancestor).items():
-            if inspect.isfunction(member) and not name.startswith("__"):
-                digest.update(repr([name, *_facts(member, seen)]).encode())
+    for name, method in methods:
+        digest.update(repr([name, *_facts(method, seen)]).encode())
     return digest.hexdigest()
 
 

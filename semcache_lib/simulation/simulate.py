@@ -1,5 +1,6 @@
 """One policy on one trace."""
 
+import threading
 from collections.abc import Callable
 from functools import cache, partial
 from weakref import WeakKeyDictionary
@@ -8,7 +9,7 @@ import numpy as np
 from numba.core.errors import NumbaError
 
 from ..errors import CannotRunError, SemcacheError
-from ..machine import progress
+from ..machine import checkpoint, progress
 from ..neighbours.choice import neighbours_for
 from ..neighbours.past import Past
 from ..neighbours.rows import Rows
@@ -18,7 +19,7 @@ from ..policies.future import Future
 from ..policies.registry import PolicyLike
 from ..policies.registry import policy as choose_policy
 from ..policies.surprisal import surprisal_of
-from ..units import resolve_distance
+from ..units import no_bare_threshold, resolve_distance
 from ..workloads.trace import Trace
 from .expiry import Expiry
 from .fingerprint import is_builtin
@@ -26,11 +27,13 @@ from .mirror import Mirror
 from .replay import Replay
 from .run import Plan, Run
 
-_GRAPH_BLOCK = 8192  # between blocks, progress is shown and an interrupt is heard
+_GRAPH_BLOCK, _PLAIN_BLOCK = 8192, 256  # between blocks, progress is shown and an interrupt is heard
 
 _surprisals: WeakKeyDictionary[Trace, np.ndarray] = WeakKeyDictionary()
+_counting = threading.Lock()
 
 
+@no_bare_threshold
 def simulate(
     trace: Trace,
     policy: PolicyLike,
@@ -78,23 +81,26 @@ def execute(
     expiry = Expiry(policy.cache.count, times, plan.ttl, plan.sliding)
     source = Rows.identity(len(trace)) if policy.exact else source_for(policy)
     batch_size, k = min(plan.batch_size, len(trace)), min(plan.k, len(trace))
-    block = SCAN_BLOCK if isinstance(source, Scan) else _GRAPH_BLOCK
+    compiled = is_builtin(type(policy)) or vars(type(policy)).get("compiled")
+    block = _PLAIN_BLOCK if not compiled else SCAN_BLOCK if isinstance(source, Scan) else _GRAPH_BLOCK
     block += -block % batch_size
     offer_hits = offers_hits(policy, plan.admit)
     replay = Replay(policy, point_ids, surprisals, costs_of(trace), expiry, offer_hits, batch_size, k, block)
     past = Past(trace, policy.history, policy.radius, isinstance(source, Scan)) if policy.past_seen else None
-    kind = type(policy)
-    mirror = Mirror(replay) if is_builtin(kind) or vars(kind).get("compiled") else None
+    mirror = Mirror(replay) if compiled else None
     advance = partial(mirror.call, "advance") if mirror else replay.advance
 
     for first in range(0, len(trace), block):
-        rows, row_ids = source, point_ids[first : first + block]
-        if isinstance(rows, Scan):
-            rows, row_ids = rows.block(row_ids, replay.contents.tracked_points())
+        checkpoint()
+        row_ids = point_ids[first : first + block]
         if past:
             past.recall(first, replay.past_ages, replay.past_distances)
         try:
-            advance(first, row_ids, *rows)
+            if isinstance(source, Scan):
+                for step in source.steps(first, row_ids, replay.contents.tracked_points, batch_size):
+                    advance(*step)
+            else:
+                advance(first, row_ids, *source)
         except NumbaError as error:
             raise _not_compilable(plan, error) from error
         on_progress(len(row_ids))
@@ -113,8 +119,9 @@ def make_policy(plan: Plan) -> Policy:
 def surprisals_of(trace: Trace) -> np.ndarray:
     if trace.texts is None:
         raise CannotRunError("Surprisal needs each request's text, and this trace has none. Give texts= too.")
-    if trace not in _surprisals:
-        _surprisals[trace] = np.fromiter(map(cache(surprisal_of), trace.texts), np.float64, len(trace))
+    with _counting:
+        if trace not in _surprisals:
+            _surprisals[trace] = np.fromiter(map(cache(surprisal_of), trace.texts), np.float64, len(trace))
     return _surprisals[trace]
 
 

@@ -1,4 +1,4 @@
-"""A grid of runs, on every core."""
+"""A grid of runs, on every core or on a cluster."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -9,18 +9,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..cluster import connected, spread, using
 from ..errors import CannotRunError, SemcacheError
-from ..machine import parallel_map
 from ..neighbours.choice import neighbours_for
 from ..neighbours.graph import graph_of
+from ..neighbours.past import Past
 from ..neighbours.rows import Rows
 from ..neighbours.scan import Scan
 from ..policies.registry import PAPER_POLICIES, PolicyLike, UpperBound, policy
-from ..units import resolve_distance
+from ..units import no_bare_threshold, resolve_distance
 from ..workloads.trace import Trace
 from .bound import upper_bound
+from .journal import Journal
 from .run import METRICS, Plan
-from .simulate import checked_trace, execute, make_policy, surprisals_of
+from .simulate import checked_trace, execute, make_policy
 
 PAPER_DISTANCES = (0.5, 0.7, 0.9)
 PAPER_FRACTIONS = tuple(step * 1_250 / 100_000 for step in range(1, 8))
@@ -31,6 +33,7 @@ def paper_capacities(requests: int) -> list[int]:
     return sorted({max(1, round(fraction * requests)) for fraction in PAPER_FRACTIONS})
 
 
+@no_bare_threshold
 def sweep(
     traces: Trace | Iterable[Trace],
     policies: Iterable[PolicyLike] | None = None,
@@ -45,12 +48,15 @@ def sweep(
     ttl: float | None = None,
     sliding: bool = False,
     neighbours: str = "auto",
+    resume: bool = True,
+    client: Any = None,
 ) -> pd.DataFrame:
     """Run every combination, and return one row per run. What is left out is as in the paper's grid.
 
     A run that a trace does not allow, for want of memory or of text, has no metrics and says why in
     `not_run`. The policy "UpperBound" gives rows with the most hits that any policy could have, and no
-    other metric. The other arguments are those of `simulate`.
+    other metric. Finished runs are kept, and are not run again unless `resume=False`. With a Dask `client`,
+    or its scheduler's address, the cluster does the work. The other arguments are those of `simulate`.
     """
     if distances is not None and cosines is not None:
         raise SemcacheError("Give distances= or cosines=, not both.")
@@ -67,7 +73,8 @@ def sweep(
         grids.append(
             [plan(choice, radius, size, mode, seed=seed) for radius, mode, choice, size, seed in cells]
         )
-    rows = [row for plans in grids for row in _run_all(plans, neighbours)]
+    with connected(client) as client:
+        rows = [row for plans in grids for row in _run_all(plans, neighbours, resume, client)]
     table = pd.DataFrame(rows, columns=[*grids[0][0].to_dict(), *METRICS, "not_run"])
     return table.astype({count: "Int64" for count in ("hits", "backend_calls") if table[count].hasnans})
 
@@ -80,29 +87,43 @@ def _listed(name: str, values: Any, default: Sequence[Any] = ()) -> list[Any]:
     return values
 
 
-def _run_all(plans: list[Plan], neighbours: str) -> list[dict[str, Any]]:
-    """Run the plans of one trace."""
-    trace = plans[0].trace
-    sources = _sources(plans, neighbours)
-    if trace.texts is not None and any(plan.policy.kind.reads_surprisal for plan in plans):
-        surprisals_of(trace)  # once, rather than on every thread
+def _run_all(plans: list[Plan], neighbours: str, resume: bool, client: Any) -> list[dict[str, Any]]:
+    """Run those plans of one trace that have not been run before."""
+    trace, journal = plans[0].trace, Journal(plans, neighbours)
+    results = [journal.read(plan) if resume else None for plan in plans]
 
-    def row(plan: Plan) -> dict[str, Any]:
-        try:
-            if plan.policy.kind is UpperBound:
-                hits = upper_bound(plan)
-                return plan.to_dict() | {"hits": hits, "hit_rate": hits / len(trace), "not_run": ""}
-            return execute(plan, lambda made: sources[_rounded(made.radius)]).to_dict() | {"not_run": ""}
-        except CannotRunError as error:
-            return plan.to_dict() | {"not_run": str(error)}
+    def keep(number: int, result: dict[str, Any]) -> None:
+        results[number] = result
+        if "not_run" not in result:
+            journal.write(plans[number], result)
 
-    return list(parallel_map(row, plans, f"Sweeping {trace.origin.title}", "runs"))
+    if waiting := [number for number, result in enumerate(results) if result is None]:
+        with using(client):
+            sources = _sources([plans[number] for number in waiting], neighbours)
+            spread(_measure, (plans, sources), waiting, f"Sweeping {trace.origin.title}", "runs", keep)
+    return [
+        plan.to_dict() | {"not_run": ""} | (result or {}) for plan, result in zip(plans, results, strict=True)
+    ]
+
+
+def _measure(shared: tuple[list[Plan], dict[float, Rows | Scan]], number: int) -> dict[str, Any]:
+    plans, sources = shared
+    plan = plans[number]
+    try:
+        if plan.policy.kind is UpperBound:
+            hits = upper_bound(plan)
+            return {"hits": hits, "hit_rate": hits / len(plan.trace)}
+        run = execute(plan, lambda made: sources[_rounded(made.radius)])
+        return {metric: getattr(run, metric) for metric in METRICS}
+    except CannotRunError as error:
+        return {"not_run": str(error)}
 
 
 def _sources(plans: list[Plan], neighbours: str) -> dict[float, Rows | Scan]:
     """Neighbours for each radius. The widest goes first, so that its graph serves the rest."""
     trace = plans[0].trace
     slots: dict[float, list[int]] = {}
+    histories: dict[float, int] = {}
     clairvoyant = {_rounded(plan.distance) for plan in plans if plan.policy.kind.clairvoyant}
     for plan in plans:
         if plan.policy.kind.clairvoyant:
@@ -110,6 +131,8 @@ def _sources(plans: list[Plan], neighbours: str) -> dict[float, Rows | Scan]:
         probe = make_policy(plan)  # also finds bad parameters before slow work
         if not probe.exact:
             slots.setdefault(_rounded(probe.radius), []).append(probe.cache.count)
+        if probe.past_seen:
+            histories[_rounded(probe.radius)] = max(probe.history, histories.get(_rounded(probe.radius), 0))
     sources = {}
     for radius in sorted(clairvoyant | set(slots), reverse=True):
         if radius in clairvoyant:
@@ -117,6 +140,8 @@ def _sources(plans: list[Plan], neighbours: str) -> dict[float, Rows | Scan]:
                 graph_of(trace.points, radius)
         sizes = slots.get(radius, [])
         sources[radius] = neighbours_for(trace, radius, len(sizes), sum(sizes), neighbours)
+        if radius in histories:  # its graph too is built by all the cores, not by the first run alone
+            Past(trace, histories[radius], radius, isinstance(sources[radius], Scan))
     return sources
 
 

@@ -15,8 +15,10 @@ import numpy as np
 import pandas as pd
 from filelock import FileLock
 
+from .. import cluster
+from ..errors import SemcacheError
 from ..machine import progress
-from ..storage import atomic_path, cache_folder
+from ..storage import DAMAGE, cache_folder, saving, write_arrays
 from .embedding import Embedder
 
 FORMAT_VERSION = 1
@@ -25,10 +27,9 @@ SMALL_SHARD_BYTES = 8 << 20
 MOST_SMALL_SHARDS = 16
 
 _FIELDS = ("keys", "vectors", "blind_spots")
-_ROWS_PER_CHUNK = 128
-_DAMAGE = (OSError, KeyError, RuntimeError, ValueError)  # what h5py raises on a corrupt file
 
 Rows = dict[str, np.ndarray]
+Embedded = tuple[np.ndarray, np.ndarray]  # vectors, and the hashes of blind spots
 
 
 def embed_cached(texts: Sequence[str], embedder: Embedder) -> tuple[np.ndarray, np.ndarray]:
@@ -37,17 +38,40 @@ def embed_cached(texts: Sequence[str], embedder: Embedder) -> tuple[np.ndarray, 
     folder = cache_folder(f"embeddings/v{FORMAT_VERSION}-{model}")
     wanted = _Wanted(_hashes(texts), folder)
     wanted.collect()
+    (_embed_on_cluster if cluster.in_use() else _embed_here)(texts, embedder, wanted)
+    return wanted.rows["vectors"], pd.factorize(_as_bytes(wanted.rows["blind_spots"]))[0]
+
+
+def _embed_here(texts: Sequence[str], embedder: Embedder, wanted: "_Wanted") -> None:
     total = len(wanted.missing)
     with progress("Embedding", total, "texts") as bar:
         while len(positions := wanted.missing[:TEXTS_PER_SAVE]):
             # A process that has reached the same text waits here, and then finds the work done.
-            with FileLock(folder / f"turn-{wanted.keys[positions[0], 0]}.lock"):
+            with FileLock(wanted.folder / f"turn-{wanted.keys[positions[0], 0]}.lock"):
                 wanted.collect()
                 if not wanted.found[positions].any():
-                    block = [texts[position] for position in positions]
-                    wanted.save(positions, embedder.embed(block), _hashes(embedder.blind_spots(block)))
+                    wanted.save(positions, *_embed(embedder, [texts[position] for position in positions]))
             bar.update(total - len(wanted.missing) - bar.n)
-    return wanted.rows["vectors"], pd.factorize(_as_bytes(wanted.rows["blind_spots"]))[0]
+
+
+def _embed_on_cluster(texts: Sequence[str], embedder: Embedder, wanted: "_Wanted") -> None:
+    blocks = np.split(wanted.missing, range(TEXTS_PER_SAVE, len(wanted.missing), TEXTS_PER_SAVE))
+    tasks = [(block, [texts[position] for position in block]) for block in blocks if len(block)]
+    shared = embedder, embedder.identity
+    cluster.spread(
+        _embed_on_worker, shared, tasks, "Embedding", "blocks", lambda task, made: wanted.save(task[0], *made)
+    )
+
+
+def _embed_on_worker(shared: tuple[Embedder, str], task: tuple[np.ndarray, list[str]]) -> Embedded:
+    embedder, identity = shared
+    if embedder.identity != identity:
+        raise SemcacheError(f"A Dask worker has another version of {embedder.name}. Give it the same one.")
+    return _embed(embedder, task[1])
+
+
+def _embed(embedder: Embedder, texts: list[str]) -> Embedded:
+    return embedder.embed(texts), _hashes(embedder.blind_spots(texts))
 
 
 class _Wanted:
@@ -58,7 +82,7 @@ class _Wanted:
         self.found = np.zeros(len(keys), bool)
         self.rows: Rows = {}
         self._index = pd.Index(_as_bytes(keys), dtype=object)
-        self._folder = folder
+        self.folder = folder
         self._seen: set[Path] = set()
         self._lock = FileLock(folder / "shards.lock")
 
@@ -69,7 +93,7 @@ class _Wanted:
     def collect(self) -> None:
         """Take what is wanted from the shards that are new since the last call."""
         with self._lock:
-            for path in sorted(set(_shards(self._folder)) - self._seen):
+            for path in sorted(set(_shards(self.folder)) - self._seen):
                 self._seen.add(path)
                 if not self.found.all() and (shard := _read_shard(path, ["keys"])):
                     self._take(path, self._index.get_indexer(_as_bytes(shard["keys"])))
@@ -80,9 +104,10 @@ class _Wanted:
             if (new := ~self.found[positions]).any():
                 values = self.keys[positions[new]], vectors[new], blind_spots[new]
                 rows = dict(zip(_FIELDS, values, strict=True))
-                self._seen.add(_write_shard(self._folder, rows))
                 self._keep(positions[new], rows)
-                _merge_small_shards(self._folder)
+                with saving("embeddings"):
+                    self._seen.add(_write_shard(self.folder, rows))
+                    _merge_small_shards(self.folder)
 
     def _take(self, path: Path, positions: np.ndarray) -> None:
         useful = np.flatnonzero((positions >= 0) & ~self.found[positions])
@@ -115,22 +140,14 @@ def _read_shard(path: Path, fields: Sequence[str], span: slice = slice(None)) ->
     try:
         with h5py.File(path, locking=False) as file:
             return {field: file[field][span] for field in fields}
-    except _DAMAGE:
+    except DAMAGE:
         path.unlink(missing_ok=True)
         return None
 
 
 def _write_shard(folder: Path, rows: Rows) -> Path:
     path = folder / f"shard-{uuid.uuid4().hex}.h5"
-    # From this version of HDF5 on, the file's own structure has checksums too.
-    with (
-        atomic_path(path) as scratch,
-        h5py.File(scratch, "w", libver=("v110", "v110"), locking=False) as file,
-    ):
-        file.attrs["format_version"] = FORMAT_VERSION
-        for field, values in rows.items():
-            height = min(len(values), _ROWS_PER_CHUNK) if field == "vectors" else len(values)
-            file.create_dataset(field, data=values, chunks=(height, values.shape[1]), fletcher32=True)
+    write_arrays(path, rows, FORMAT_VERSION)
     return path
 
 

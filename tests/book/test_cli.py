@@ -62,7 +62,7 @@ def test_sweep_writes_what_simulate_gives(vectors, out, read):
 )
 def test_bad_arguments_are_refused_in_a_line_before_any_work(tmp_path, monkeypatch, capsys, options, message):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(cli, "load_workload", lambda *_: pytest.fail("slow work began"))
+    monkeypatch.setattr("semcache_lib.workloads.load.load", lambda *_, **__: pytest.fail("slow work began"))
     for name in ("log.csv", "runs.csv"):
         (tmp_path / name).write_text("earlier")
     with pytest.raises(SystemExit) as stopped:
