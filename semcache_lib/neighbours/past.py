@@ -4,8 +4,6 @@ Both searches fill rows of ages (0 after the last) and distances: nearest first,
 A request hides earlier ones that have the same sketch.
 """
 
-from weakref import WeakKeyDictionary
-
 import numpy as np
 from numba import njit
 
@@ -18,8 +16,6 @@ from .sketches import DISTANCES, WORDS, bits_within, count_differences, sketch
 _VACANT = -1  # in place of a partition
 _PARTITION_BITS = 2**31 - 1  # all of a trace's; a clash of two hashes would sway evictions, never hits
 _LONG_AGO = -(2**62)
-
-_sketched: WeakKeyDictionary[Points, tuple[Sketches, np.ndarray]] = WeakKeyDictionary()
 
 
 class Ring:
@@ -68,13 +64,13 @@ class Past:
 
 def _sketches_of(points: Points) -> tuple[Sketches, np.ndarray]:
     """The distinct sketches, and each point's row among them."""
-    if points not in _sketched:
+    if "sketches" not in points.derived:
         rows = np.column_stack([sketch(points.vectors), points.partitions])
         whole_rows = rows.view(f"V{rows.strides[0]}").ravel()
         _, kept, ids = np.unique(whole_rows, return_index=True, return_inverse=True)
         made = Sketches(np.ascontiguousarray(rows[kept, :WORDS]), points.partitions[kept])
-        _sketched.setdefault(points, (made, ids))  # another thread's may have a graph by now
-    return _sketched[points]
+        points.derived.setdefault("sketches", (made, ids))  # another thread's may have a graph by now
+    return points.derived["sketches"]
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -108,9 +104,12 @@ def _search_ring(
         own, partition, size = (first + row) % history, partitions[row] & _PARTITION_BITS, 0
         held_partitions[own] = _VACANT
         count_differences(sketches[row], columns, counts)
+        reach = bits
         for at in range(len(counts)):
-            if counts[at] < bits and held_partitions[at] == partition:
+            if counts[at] < reach and held_partitions[at] == partition:
                 size = _insert(ages, distances, row, size, (own - at) % history, DISTANCES[counts[at]])
+                while size == ages.shape[1] and DISTANCES[reach - 1] > distances[row, size - 1]:
+                    reach -= 1  # the row is full, so nothing beyond its last can enter
                 if counts[at] == 0:
                     held_partitions[at] = _VACANT
         columns[:, own], held_partitions[own] = sketches[row], partition

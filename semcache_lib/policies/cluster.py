@@ -3,7 +3,7 @@
 from .base import Policy, Setting
 from .dice import Dice
 from .heap import Heap
-from .queues import Queues
+from .indexed_queues import IndexedQueues
 from .request import Request
 from .slots import GHOST
 
@@ -19,7 +19,7 @@ class ClusterPolicy(Policy):
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting, ghosts=setting.capacity)
         self.ranks = Heap(self.cache.count)
-        self.members = Queues(self.cache.count, self.cache.count)
+        self.members = IndexedQueues(self.cache.count, self.cache.count)
         self.dice = Dice(setting.seed)
 
     def key_when_founded(self, request: Request) -> float:
@@ -27,10 +27,7 @@ class ClusterPolicy(Policy):
 
     def choose_victim(self, request: Request) -> int:
         cluster = self.ranks.lowest()
-        victim = self.members.first[cluster]
-        for _ in range(self.dice.below(self.members.sizes[cluster])):
-            victim = self.members.after[victim]
-        return victim
+        return self.members.at(cluster, self.dice.below(self.members.sizes[cluster]))
 
     def on_store(self, request: Request, slot: int) -> None:
         for rank in range(request.ghosts.size):

@@ -5,6 +5,7 @@ These classes run as they are for a reader's plain policy, and through a Mirror 
 
 import numpy as np
 
+from ..neighbours.scan import shortlist
 from ..policies.base import Policy, blank_request
 from ..policies.queues import NONE, Queues
 from ..policies.request import Nearby
@@ -32,6 +33,10 @@ class Contents:
         self.point_count = int(point_ids.max()) + 1
         self.at_point = Queues(2 * self.point_count, cache.count)  # residents' queues, then ghosts'
         self.request_in = np.zeros(cache.count, np.int32)
+        self.listed, self.listed_distances = (
+            np.zeros(cache.count, np.int32),
+            np.zeros(cache.count, np.float32),
+        )
 
     def follow(self, index: int) -> None:
         """Apply the changes that the policy made for request `index`."""
@@ -54,10 +59,21 @@ class Contents:
         self.cache.change_count = 0
 
     def gather(
-        self, near: Nearby, state: int, points: np.ndarray, distances: np.ndarray, radius: float
+        self,
+        near: Nearby,
+        state: int,
+        index: int,
+        points: np.ndarray,
+        distances: np.ndarray,
+        radius: float,
+        vectors: np.ndarray | None,
     ) -> None:
-        """Fill `near` with the slots in a state that hold any of these points."""
+        """Fill `near` with the slots in a state that hold any of these points, for request `index`."""
         first, since, limit = self.at_point.first[state * self.point_count :], self.cache.since, near.limit
+        if vectors is not None:
+            listed, measured, point = self.listed, self.listed_distances, self.point_ids[index]
+            count = shortlist(vectors, point, points, distances, first, radius, limit, listed, measured)
+            points, distances = listed[:count], measured[:count]
         size = 0
         for edge in range(len(points)):
             distance = distances[edge]
@@ -106,9 +122,18 @@ class Replay:
         self.past_distances = np.zeros((block, policy.past_seen), np.float32)
 
     def advance(
-        self, first: int, row_ids: np.ndarray, starts: np.ndarray, points: np.ndarray, distances: np.ndarray
+        self,
+        first: int,
+        row_ids: np.ndarray,
+        starts: np.ndarray,
+        points: np.ndarray,
+        distances: np.ndarray,
+        vectors: np.ndarray | None = None,
     ) -> None:
-        """Replay whole batches from request `first`. `row_ids` gives each request's row of neighbours."""
+        """Replay whole batches from request `first`. `row_ids` gives each request's row of neighbours.
+
+        With `vectors`, every row has all the `points`, in no order, and its `distances` are only floors.
+        """
         described = NONE  # the request whose neighbours are in `self.request`, while they are current
         for batch in range(0, len(row_ids), self.batch_size):
             size = min(self.batch_size, len(row_ids) - batch)
@@ -122,7 +147,8 @@ class Replay:
                     continue
                 if described != index:
                     start, stop = starts[row_ids[offset]], starts[row_ids[offset] + 1]
-                    self.describe(index, points[start:stop], distances[start:stop])
+                    near = points[start:stop] if vectors is None else points
+                    self.describe(index, near, distances[start:stop], vectors)
                     described = index
                 if looking_up:
                     self.look_up(index)
@@ -143,12 +169,14 @@ class Replay:
             self.policy.remove(slot)
             self.contents.follow(index)
 
-    def describe(self, index: int, points: np.ndarray, distances: np.ndarray) -> None:
+    def describe(
+        self, index: int, points: np.ndarray, distances: np.ndarray, vectors: np.ndarray | None
+    ) -> None:
         request = self.request
         request.index, request.surprisal, request.cost = index, self.surprisals[index], self.costs[index]
-        self.contents.gather(request.residents, RESIDENT, points, distances, self.radius)
+        self.contents.gather(request.residents, RESIDENT, index, points, distances, self.radius, vectors)
         if request.ghosts.limit:
-            self.contents.gather(request.ghosts, GHOST, points, distances, self.radius)
+            self.contents.gather(request.ghosts, GHOST, index, points, distances, self.radius, vectors)
         if len(request.past_ages):
             row = index % len(self.past_ages)
             for rank in range(len(request.past_ages)):
