@@ -1,11 +1,33 @@
 """Thresholds, as an L2 distance or as a cosine between unit vectors."""
 
 import math
+from collections.abc import Callable
+from functools import wraps
 from numbers import Real
+from typing import ParamSpec, TypeVar
 
 from .errors import SemcacheError
 
 _LEAST_DISTANCE, _MOST_DISTANCE = 1e-30, 1e30  # distances are compared in single precision
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def no_bare_threshold(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Answer `threshold=`, and other products' names for it, by naming the two units."""
+
+    @wraps(function)
+    def checked(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        for name in options:
+            if "threshold" in name:
+                raise SemcacheError(
+                    f"{name}= is ambiguous. Give distance= (L2) or cosine=, which a sweep takes in the "
+                    "plural; distance 0.9 is cosine 0.595."
+                )
+        return function(*arguments, **options)
+
+    return checked
 
 
 def cosine_of(distance: float) -> float:

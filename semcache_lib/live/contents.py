@@ -83,13 +83,10 @@ class Contents:
         for state, shelf in self._shelves.items():
             proposals = shelf.search(vectors, partitions, self._limit(state, lookups[0].k))
             for lookup, proposed in zip(lookups, proposals, strict=True):
-                if (
-                    state == RESIDENT and not self._index.exhaustive
-                ):  # a repeat hits, whatever the index missed
-                    proposed = np.array(
-                        list({*proposed.tolist(), *self.slots_of.get(lookup.query.key, ())}), np.int64
-                    )
                 lookup.proposed[state] = proposed
+                if state == RESIDENT and not self._index.exhaustive:  # a repeat hits, whatever was missed
+                    slots = {*proposed.tolist(), *self.slots_of.get(lookup.query.key, ())}
+                    lookup.proposed[state] = np.array(list(slots), np.int64)
         if self._history:
             shape = len(lookups), self.policy.past_seen
             ages, distances = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
@@ -183,10 +180,8 @@ class Contents:
             elif before == FREE:
                 if query is None:
                     raise SemcacheError("A policy may not remember a request in on_remove: none is at hand.")
-                self._table.vectors[slot], self._table.partitions[slot] = (
-                    query.embedding.vector,
-                    query.partition,
-                )
+                self._table.vectors[slot] = query.embedding.vector
+                self._table.partitions[slot] = query.partition
                 if state == RESIDENT:
                     self.entries[slot] = query, value
                     self.slots_of.setdefault(query.key, []).append(slot)

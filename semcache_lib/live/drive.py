@@ -10,14 +10,12 @@ from ..workloads.trace import Trace
 from .semantic_cache import SemanticCache
 
 
-def drive(
-    cache: SemanticCache, trace: Trace, *, batch_size: int = 1, k: int = 1, first: int = 0
-) -> pd.DataFrame:
+def drive(cache: SemanticCache, trace: Trace, *, batch_size: int = 1, k: int = 1) -> pd.DataFrame:
     """One row per request, as in `Run.to_frame`, with `matches`: the entries in range among the K nearest.
 
-    Nothing is embedded. Each request's answer is its row number, counted from `first`.
+    Nothing is embedded. Each request's answer is its row number.
     """
-    rows = range(first, first + len(trace))
+    rows = range(len(trace))
     about = {"scopes": [partition or None for partition in trace.points.partitions[trace.point_ids].tolist()]}
     if trace.costs is not None:
         about["costs"] = costs_of(trace).tolist()
@@ -34,7 +32,5 @@ def drive(
                 served = (lookup.hit.value, lookup.hit.distance) if lookup.hit else (None, np.nan)
                 outcomes.append((bool(lookup.hits), *served, stored, len(lookup.hits)))
             bar.update(len(lookups))
-    table = pd.DataFrame(
-        outcomes, pd.Index(rows, name="request"), ["hit", "served_by", "distance", "stored", "matches"]
-    )
-    return table.astype({"served_by": "Int64"})
+    columns = ["hit", "served_by", "distance", "stored", "matches"]
+    return pd.DataFrame(outcomes, pd.Index(rows, name="request"), columns).astype({"served_by": "Int64"})

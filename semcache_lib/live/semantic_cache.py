@@ -16,7 +16,7 @@ from ..policies.base import Setting, offers_hits
 from ..policies.registry import PolicyLike
 from ..policies.registry import policy as choose_policy
 from ..policies.surprisal import surprisal_of
-from ..units import resolve_distance
+from ..units import no_bare_threshold, resolve_distance
 from .contents import Contents, Hit, Lookup, require_room
 from .queries import Encoder, listed, one_each
 from .staleness import Misses, Staleness, Stamp
@@ -61,6 +61,7 @@ class SemanticCache:
     Any thread may call any method.
     """
 
+    @no_bare_threshold
     def __init__(
         self,
         capacity: int,

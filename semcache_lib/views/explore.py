@@ -16,7 +16,7 @@ from ..policies.registry import POLICIES, PolicyLike, policy
 from ..publish.sources import building
 from ..simulation.run import Plan, Run
 from ..simulation.simulate import checked_trace, simulate
-from ..units import cosine_of, resolve_distance
+from ..units import cosine_of, no_bare_threshold, resolve_distance
 from ..workloads.trace import Trace
 from . import page, style
 from .widget import script_widget
@@ -28,6 +28,7 @@ _LONGEST_TEXT = 200
 _EXPECTED_RUNS = 1_000  # enough that a graph is built wherever one fits in memory
 
 
+@no_bare_threshold
 def explore(
     trace: Trace,
     policies: Iterable[PolicyLike] = ("LRU", "LFU", "SphereLFU"),
@@ -43,11 +44,9 @@ def explore(
     """
     normalized = checked_trace(trace).normalized
     widest = resolve_distance(max_distance, None, normalized)
-    start = (
-        0.7 * widest
-        if distance is None and cosine is None
-        else resolve_distance(distance, cosine, normalized)
-    )
+    start = 0.7 * widest
+    if distance is not None or cosine is not None:
+        start = resolve_distance(distance, cosine, normalized)
     chosen = [policies] if isinstance(policies, str | type) else list(policies)
     if not chosen:
         raise SemcacheError("policies is empty. Give at least one.")
@@ -73,12 +72,9 @@ class LiveExplorer(widgets.VBox):
         self.distance = widgets.FloatSlider(
             first.distance, min=min(step, first.distance), max=widest, step=step, description="L2 distance"
         )
-        sizes = {
-            first.capacity,
-            *(int(float(f"{size:.2g}")) for size in np.geomspace(1, len(self.trace), 60)),
-        }
+        sizes = {int(float(f"{size:.2g}")) for size in np.geomspace(1, len(self.trace), 60)}
         self.capacity = widgets.SelectionSlider(
-            options=[(f"{size:,}", size) for size in sorted(sizes)],
+            options=[(f"{size:,}", size) for size in sorted({*sizes, first.capacity})],
             value=first.capacity,
             description="Capacity",
         )
@@ -117,13 +113,9 @@ class LiveExplorer(widgets.VBox):
         self._list_hits()
 
     def _run(self, name: str) -> Run | str:
-        settings = {
-            "distance": self.distance.value,
-            "capacity": self.capacity.value,
-            "admit": self.admit.value,
-        }
+        distance, capacity, admit = self.distance.value, self.capacity.value, self.admit.value
         try:
-            return simulate(self.trace, self.choices[name], **settings)
+            return simulate(self.trace, self.choices[name], distance=distance, capacity=capacity, admit=admit)
         except SemcacheError as error:  # an error in a widget's callback would otherwise go unseen
             return f"{name} was not run. {error}"
 
@@ -154,11 +146,11 @@ class LiveExplorer(widgets.VBox):
         self.hits.value = page.styled(listing)
 
 
-def sample_hits(run: Run, count: int = _SAMPLE_HITS) -> pd.DataFrame:
+def sample_hits(run: Run) -> pd.DataFrame:
     """Hits at evenly spaced ranks of distance, from the furthest, which is the riskiest, to the nearest."""
     hits, distances = np.flatnonzero(run.hit), run.outcomes.distance
     ranked = hits[np.argsort(-distances[hits])]
-    picked = ranked[np.linspace(0, len(hits) - 1, min(count, len(hits))).round().astype(int)]
+    picked = ranked[np.linspace(0, len(hits) - 1, min(_SAMPLE_HITS, len(hits))).round().astype(int)]
     trace = run.plan.trace
     texts = trace.texts if page.shows_text(trace) else None
 
