@@ -6,6 +6,7 @@ import pandas as pd
 import semcache_lib as sc
 from semcache_lib.live.drive import drive
 
+A, B, C, D = np.eye(4)
 WORDS = ["the", "cache", "river", "quokka", "is", "why", "zymurgy"]
 
 
