@@ -4,8 +4,6 @@ These describe the vectors alone, so they ignore scopes and the order of request
 clusters). Repeated requests count each time that they occur.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,10 +15,9 @@ from sklearn.metrics import pairwise_distances_argmin_min
 from threadpoolctl import threadpool_limits
 
 from ..errors import SemcacheError, whole_number
-from ..policies.future import Future
 from ..units import cosine_of, resolve_distance
 from ..workloads.trace import Trace
-from ..workloads.vectors import distinct_rows
+from .closeness import cliques_of, pooled
 from .neighbour_tally import TILE, tally_pairs
 
 FIGURE_7_DISTANCES = (0.5, 0.6, 0.7, 0.8, 0.9, 1.0, 1.1, 1.2, 1.3, 1.4)
@@ -48,7 +45,8 @@ def measure_geometry(
     if not trace.normalized or len(trace) < 2:
         raise SemcacheError(f"The geometry of {trace.name} needs at least two requests, as unit vectors.")
     cosines = np.array([cosine_of(resolve_distance(distance, None)) for distance in distances])
-    trace, rng = _without_scopes(trace), np.random.default_rng(seed)
+    trace, rng = pooled(trace), np.random.default_rng(seed)
+    sizes = np.bincount(cliques_of(trace, CLUSTER_DISTANCE))  # first, since it may be refused
     vectors, weights = trace.points.vectors, np.bincount(trace.point_ids)
 
     probes, method = trace.point_ids, "exact"
@@ -64,7 +62,6 @@ def measure_geometry(
     if len(probes) < len(trace):  # a variance is a small difference, so both terms must share one sample
         towards_all = vectors[probed] @ (weights.astype(np.float32) @ vectors)
         l2_squared = 2 - 2 * (towards_all[probe_rows].mean(dtype=float) - 1) / (len(trace) - 1)
-    sizes = np.unique(Future.of(trace, CLUSTER_DISTANCE).cliques[trace.point_ids], return_counts=True)[1]
     to_nearest = np.sqrt(np.maximum(2 - 2 * tally.nearest_cosines[probe_rows], 0)).mean(dtype=float)
     hopkins_method = f"{HOPKINS_DRAWS:,} random points" + ("" if method == "exact" else f"; {method}")
     statistics = [
@@ -99,7 +96,7 @@ def embedding_map(trace: Trace, points: int = 800, seed: int = 0) -> pd.DataFram
 
     Columns: x, y, `request` (the position of the first request with that vector) and `requests` (how many).
     """
-    trace = _without_scopes(trace)
+    trace = pooled(trace)
     if len(trace.points) < 3:
         raise SemcacheError(f"A map needs three distinct requests, and {trace.name} has fewer. Load more.")
     ids, first, counts = np.unique(trace.point_ids, return_index=True, return_counts=True)
@@ -108,14 +105,6 @@ def embedding_map(trace: Trace, points: int = 800, seed: int = 0) -> pd.DataFram
     with threadpool_limits(1):  # its threads meet at every step, which crawls when cores are shared
         x, y = layout.fit_transform(trace.points.vectors[chosen]).T
     return pd.DataFrame({"x": x, "y": y, "request": first[chosen], "requests": counts[chosen]})
-
-
-def _without_scopes(trace: Trace) -> Trace:
-    if not np.ptp(trace.points.partitions):
-        return trace
-    rows = distinct_rows(trace.points.vectors)[trace.point_ids]
-    requests = trace.requests.drop(columns="scope", errors="ignore")
-    return Trace.assemble(requests, trace.points.vectors, rows, trace.origin, normalized=trace.normalized)
 
 
 def _moments(vectors: np.ndarray, weights: np.ndarray) -> tuple[float, float, float]:

@@ -3,8 +3,6 @@
 These describe what a cache would meet, so a request only ever repeats one in its own scope.
 """
 
-from __future__ import annotations
-
 from itertools import combinations
 
 import numpy as np
@@ -14,9 +12,9 @@ from numpy.typing import ArrayLike
 from sklearn.metrics import euclidean_distances
 
 from ..errors import SemcacheError, whole_number
-from ..policies.future import Future
 from ..units import resolve_distance
 from ..workloads.trace import Trace
+from .closeness import cliques_of
 
 NEVER = -1  # the reuse distance of a key's first request
 
@@ -36,7 +34,7 @@ def reuse_curves(trace: Trace, *, distance: float, steps: int = 60) -> pd.DataFr
     """
     keys = {"text" if "text" in trace.requests else "vector": trace.exact_ids}
     distance = resolve_distance(distance, None, trace.normalized)
-    keys["cluster"] = Future.of(trace, distance).cliques[trace.point_ids]
+    keys["cluster"] = cliques_of(trace, distance)
     if trace.labels is not None:
         labels = pd.factorize(trace.labels)[0]
         labels = np.where(labels < 0, len(trace) + trace.exact_ids, labels)  # unlabelled: go by the text
@@ -74,7 +72,7 @@ def drift_curves(trace: Trace, *, distance: float, windows: int = 8, size: int =
 
 def _covered_share(trace: Trace, earlier: np.ndarray, later: np.ndarray, distance: float) -> float:
     vectors, partitions = trace.points.vectors, trace.points.partitions
-    close = euclidean_distances(vectors[later], vectors[earlier]) < distance
+    close = euclidean_distances(vectors[later].astype(float), vectors[earlier].astype(float)) < distance
     return (close & (partitions[later, None] == partitions[earlier])).any(axis=1).mean()
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from ..machine import parallel_map
+from ..machine import checkpoint, parallel_map
 
 TILE = 1_024
 
@@ -34,6 +34,7 @@ def tally_pairs(vectors: np.ndarray, weights: np.ndarray, cosines: np.ndarray, f
         part = Tally.empty(len(cosines), len(vectors))
         rows = vectors[top : min(top + TILE, first)]
         for left in range(top, len(vectors), TILE):
+            checkpoint()
             _tally_tile(rows @ vectors[left : left + TILE].T, top, left, weights, cosines, *part)
         return part
 

@@ -24,8 +24,8 @@ SPHERES = ("SphereLFU", "SphereLFU-artifact")
 RANDOMISED = ("RAP", "ClusterLFU", "ClusterLRU")
 RECREATIONS = (RecreatedARC, RecreatedClusterLFU, RecreatedClusterLRU, RecreatedCRVB)
 
-_COLUMNS = ["workload", "policy", "admit", "distance", "capacity", "requests"]
-_COLUMNS += ["hits", "hit_rate", "mean_hit_distance", "backend_calls"]
+COLUMNS = ["workload", "policy", "admit", "distance", "capacity", "requests"]
+COLUMNS += ["hits", "hit_rate", "mean_hit_distance", "backend_calls"]
 
 
 def named_samples(samples: str | Sequence[str] | None) -> list[str]:
@@ -48,7 +48,7 @@ def paper_grid(load: Load, samples: Sequence[str], seed: int) -> pd.DataFrame:
         spheres = sweep(trace, SPHERES, k=len(trace), seeds=[seed])
         spheres["in_range"] = (spheres.recall_at_k * len(trace) ** 2).round()
         tables += [spheres.assign(admit="always"), spheres]
-    return pd.concat(tables).astype({"in_range": "Int64"})[[*_COLUMNS, "in_range", "not_run"]]
+    return pd.concat(tables).astype({"in_range": "Int64"})[[*COLUMNS, "in_range", "not_run"]]
 
 
 def distance_curves(
@@ -99,38 +99,7 @@ def recreated_runs(
             for capacity in _capacities(trace, shares):
                 run = simulate(trace, policy, distance=distance, capacity=capacity, admit="always")
                 rows.append(run.to_dict() | {"stored": int(run.outcomes.stored.sum())})
-    return pd.DataFrame(rows)[[*_COLUMNS, "stored"]]
-
-
-def cluster_sizes(
-    load: Load, sample: str, lengths: Sequence[int], distances: Sequence[float]
-) -> pd.DataFrame:
-    """Table 1's two cluster statistics, on the first `lengths` requests."""
-    whole, rows = load(sample, guard=False), []
-    for trace in (whole[:length] for length in sorted({min(length, len(whole)) for length in lengths})):
-        for distance in sorted(distances, reverse=True):
-            sizes = np.bincount(Future.of(trace, distance).cliques[trace.point_ids])
-            rows.append((trace.name, len(trace), distance, sizes.mean(), sizes.std()))
-    return pd.DataFrame(rows, columns=["workload", "requests", "distance", "mean", "std"])
-
-
-def order_control(
-    load: Load, sample: str, distance: float, shares: Sequence[float], seeds: Sequence[int]
-) -> pd.DataFrame:
-    """A trace of pairs in three orders. `by_previous` counts the hits served by the request just before."""
-    trace, rows = load(sample, guard=False), []
-    orders = [("as given", 0, trace)]
-    for seed in seeds:
-        places = np.random.default_rng(seed).permutation(len(trace))[np.arange(len(trace)) // 2]
-        orders += [("pairs shuffled", seed, trace[np.argsort(places, kind="stable")])]
-        orders += [("shuffled", seed, trace.shuffled(seed))]
-    for order, seed, ordered in orders:
-        for policy in ("LRU", "LFU", "SphereLFU"):
-            for capacity in _capacities(trace, shares):
-                run = simulate(ordered, policy, distance=distance, capacity=capacity, admit="always")
-                by_previous = np.count_nonzero(run.outcomes.served_by[1:] == np.arange(len(trace) - 1))
-                rows.append(run.to_dict() | {"order": order, "seed": seed, "by_previous": by_previous})
-    return pd.DataFrame(rows)[[*_COLUMNS, "order", "seed", "by_previous"]]
+    return pd.DataFrame(rows)[[*COLUMNS, "stored"]]
 
 
 def _traces(load: Load, samples: Sequence[str]) -> Iterator[Trace]:
@@ -150,4 +119,4 @@ def _at(
 ) -> pd.DataFrame:
     capacities = _capacities(trace, shares)
     runs = sweep(trace, policies, distances=[distance], capacities=capacities, admit="always", seeds=seeds)
-    return runs[[*_COLUMNS, "seed"]]
+    return runs[[*COLUMNS, "seed"]]

@@ -8,9 +8,8 @@ import numpy as np
 
 from ..policies.arc import ARC
 from ..policies.base import Setting
-from ..policies.clairvoyant import RGRVB
+from ..policies.clairvoyant import CRVB, RGRVB
 from ..policies.cluster import ClusterPolicy
-from ..policies.future import next_occurrences
 from ..policies.request import Request
 from ..policies.slots import GHOST
 
@@ -80,14 +79,8 @@ class RecreatedClusterLRU(ClosingClusters):
         self.ranks.set(cluster, request.time + 0.25)
 
 
-class RecreatedCRVB(RGRVB):
-    """RGRVB, ranking by the clique's next request, then the next cover."""
-
-    def __init__(self, setting: Setting) -> None:
-        super().__init__(setting)
-        self.cliques = self.future.cliques
-        self.following = next_occurrences(self.cliques[self.point_ids])
-        self.next_use = np.zeros(len(self.cliques), np.int64)  # by clique
+class RecreatedCRVB(RGRVB, CRVB):
+    """RGRVB, ranking by the next request of CRVB's clique, then by the next cover."""
 
     def key_of(self, point: int, time: int) -> float:
         return -float(self.next_use[self.cliques[point]] * (self.never + 1) + self.next_cover(point, time))
@@ -96,7 +89,7 @@ class RecreatedCRVB(RGRVB):
         return next_use < -self.ranks.keys[self.ranks.lowest()] % (self.never + 1)
 
     def on_lookup(self, request: Request) -> None:
-        self.next_use[self.cliques[self.point_ids[request.index]]] = self.following[request.index]
+        self.next_use[self.clique_of(request)] = self.following[request.index]
         for slot in request.residents.slots[: request.residents.size]:
             self.ranks.set(slot, self.key_of(self.point_in[slot], request.time))
 

@@ -1,5 +1,7 @@
 """How advice's tables and curves are shown, in the report and in the chapter alike."""
 
+from typing import Any
+
 import pandas as pd
 import plotly.graph_objects as go
 
@@ -13,7 +15,6 @@ FORMATS = dict.fromkeys(_SHARES, ".1%") | {
     "points_ahead": "+.2f",
     "noise": ".2f",
 }
-FALSE_HITS = "False hits (% of inexact hits)"
 _WITH_QUERIES = ("riskiest", "worst_entries")
 _CAPTIONS = {
     "periods": "A cache starts empty, so its first hits are no guide to the rest. This is {cache}.",
@@ -36,12 +37,11 @@ def captioned(advice: Advice, name: str, show_text: bool) -> tuple[pd.DataFrame,
     rows = getattr(advice.tables, name) if show_text or name not in _WITH_QUERIES else None
     if rows is None:
         return None
-    cache = f"the cache at cosine {advice.decision.setup.cosine}" + (
-        "" if advice.safe else ", which is not advised"
-    )
-    if advice.rule is None:
+    cache = f"the cache at cosine {advice.decision.setup.cosine}"
+    cache += "" if advice.safe else ", which is not advised"
+    if advice.evidence is None:
         risky = f"Hits to check first, from {cache}. Nobody has judged them."
-    elif advice.rule.evidence.source == "labels":
+    elif advice.evidence.source == "labels":
         risky = f"False hits over the whole log, commonest and then nearest first, from {cache}. "
         risky += "If they look right to you, the labels are too strict: mark a sheet instead."
     else:
@@ -69,23 +69,20 @@ def highest_rate_shown(thresholds: pd.DataFrame, budget: float) -> float:
 
 def frontier_chart(thresholds: pd.DataFrame, budget: float) -> go.Figure:
     """False hits against hits, on which models can be compared whatever their thresholds."""
-    rows = thresholds.drop_duplicates(["model", "hit_rate"]).rename(columns={"false_hit_rate": FALSE_HITS})
-    return style.lines(rows, "hit_rate", FALSE_HITS, "model", yaxis=_rate_axis(thresholds, budget))
-
-
-def _rate_axis(thresholds: pd.DataFrame, budget: float) -> dict[str, object]:
-    return {"tickformat": ".1~%", "hoverformat": ".1%", "range": [0, highest_rate_shown(thresholds, budget)]}
+    rows, top = thresholds.drop_duplicates(["model", "hit_rate"]), highest_rate_shown(thresholds, budget)
+    return style.lines(rows, "hit_rate", "false_hit_rate", "model", yaxis_range=[0, top])
 
 
 def threshold_charts(thresholds: pd.DataFrame, budget: float, by: str = "period") -> list[go.Figure]:
     """False hits, where there is evidence, and hits, against the threshold."""
     charts = [style.lines(thresholds, "cosine", "hit_rate", by, xaxis_autorange="reversed")]
-    judged = thresholds.dropna(subset="false_hit_rate").rename(columns={"false_hit_rate": FALSE_HITS})
+    judged = thresholds.dropna(subset="false_hit_rate")
     if len(judged):
-        axis = _rate_axis(thresholds, budget)
-        chart = style.lines(
-            judged, "cosine", FALSE_HITS, by, interval=("low", "high"), xaxis_autorange="reversed", yaxis=axis
-        )
+        axes: dict[str, Any] = {
+            "xaxis_autorange": "reversed",
+            "yaxis_range": [0, highest_rate_shown(thresholds, budget)],
+        }
+        chart = style.lines(judged, "cosine", "false_hit_rate", by, interval=("low", "high"), **axes)
         chart.update_traces(error_y_width=0)
         chart.add_hline(budget, line={"color": style.GREY, "dash": "dash"}, annotation_text="budget")
         charts.insert(0, chart)

@@ -12,7 +12,7 @@ from ..analysis.advice.advice import Advice
 from ..analysis.advice.rates import pairs_needed
 from ..analysis.advice.summary import percent
 from . import style
-from .advice_figures import FALSE_HITS, FORMATS, captioned, highest_rate_shown
+from .advice_figures import FORMATS, captioned, highest_rate_shown
 from .assets import asset
 from .page import table_html
 
@@ -20,14 +20,14 @@ _WIDTH, _HEIGHT = 360, 200  # of a chart's plotting area
 _PERIOD_COLOURS = {"earlier half": style.ORANGE}
 
 
-def report_html(advice: Advice, show_text: bool = True, sheet_name: str | None = None) -> str:
+def report_html(advice: Advice, show_text: bool, sheet_name: str | None) -> str:
     def grid(rows: pd.DataFrame) -> Markup:
         return Markup(table_html(rows, FORMATS))  # which escapes every cell
 
     template = Environment(autoescape=True, undefined=StrictUndefined).from_string(asset("advice.html"))
     return template.render(
         advice=advice,
-        evidence=advice.rule.evidence.source if advice.rule else None,
+        evidence=advice.evidence and advice.evidence.source,
         budget=percent(advice.budget),
         pairs_needed=pairs_needed(advice.budget),
         charts=_charts(advice),
@@ -42,14 +42,14 @@ def report_html(advice: Advice, show_text: bool = True, sheet_name: str | None =
 
 def _charts(advice: Advice) -> list[dict[str, Any]]:
     curves = advice.tables.thresholds
-    charts = [_chart(advice, curves, "hit_rate", style.AXES["hit_rate"][0], curves["hit_rate"].max())]
+    charts = [_chart(advice, curves, "hit_rate", curves["hit_rate"].max())]
     if curves["false_hit_rate"].notna().any():
         top = highest_rate_shown(curves, advice.budget)
-        charts.insert(0, _chart(advice, curves, "false_hit_rate", FALSE_HITS, top))
+        charts.insert(0, _chart(advice, curves, "false_hit_rate", top))
     return charts
 
 
-def _chart(advice: Advice, curves: pd.DataFrame, column: str, title: str, top: float) -> dict[str, Any]:
+def _chart(advice: Advice, curves: pd.DataFrame, column: str, top: float) -> dict[str, Any]:
     """Coordinates for curves against the cosine, which falls from 1 on the left."""
     shares, gaps = _ticks(top), _ticks(1 - curves["cosine"].min())
 
@@ -64,7 +64,7 @@ def _chart(advice: Advice, curves: pd.DataFrame, column: str, title: str, top: f
 
     false_hits = column == "false_hit_rate"
     return {
-        "title": title,
+        "title": style.AXES[column][0],
         "x_ticks": [(x(1 - gap), f"{1 - gap:.3g}") for gap in gaps],
         "y_ticks": [(y(share), percent(share)) for share in shares],
         "budget": y(advice.budget) if false_hits else None,

@@ -51,8 +51,7 @@ def say(markdown: str, /, **values: Any) -> None:
 
 def table(rows: pd.DataFrame, caption: str = "", formats: Mapping[str, str] | None = None) -> None:
     """Show every row, and the index if it is named. `formats` maps columns to specs such as ".1%"."""
-    rows = rows.reset_index() if any(rows.index.names) else rows
-    _show_html(table_html(rows, formats) + _caption(caption, rows))
+    _show_html(table_html(_with_index(rows), formats) + _caption(caption, rows))
 
 
 def table_html(rows: pd.DataFrame, formats: Mapping[str, str] | None = None) -> str:
@@ -128,12 +127,14 @@ def _show_html(body: str) -> None:
 def _caption(caption: str, data: pd.DataFrame | None) -> str:
     link = ""
     if data is not None:
-        content = base64.b64encode(
-            to_csv(data.reset_index() if any(data.index.names) else data).encode("utf-8-sig")
-        )
+        content = base64.b64encode(to_csv(_with_index(data)).encode("utf-8-sig"))
         name = "-".join(re.findall("[a-z0-9]+", caption.lower())[:6]) or "data"
         link = f' <a download="{name}.csv" href="data:text/csv;base64,{content.decode()}">Download CSV</a>'
     return f'<p class="sc-caption">{html.escape(caption)}{link}</p>'
+
+
+def _with_index(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.reset_index() if any(rows.index.names) else rows
 
 
 def _heading(column: Any) -> str:

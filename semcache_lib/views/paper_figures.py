@@ -1,7 +1,8 @@
-"""Charts for the reproduction and the audit."""
+"""Charts that compare policies across workloads: the paper's figures, and rows of dots."""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -75,19 +76,19 @@ def dots(
     )
 
 
+def shares_chart(rows: pd.DataFrame, title: str, lowest: float) -> go.Figure:
+    """A row for each `workload`: every `policy`'s `mean` share of the bound, from `low` to `high`."""
+    chart = _rows_chart("Hits (% of the upper bound)", title, rows.workload.nunique() + 4, percent=True)
+    for name, shares in rows.set_index("workload").groupby("policy"):
+        _add_intervals(chart, shares, name=style.plain(name), **style.policy_style(str(name)))
+    return chart.update_xaxes(range=[lowest - 0.01, 1.01])
+
+
 def show_leads(leads: Mapping[str, pd.Series], caption: str, axis: str = "Hit rate (% points)") -> None:
     """A chart for each difference between policies: its mean on each workload, with a 95% interval."""
     charts, tables = [], {title: intervals(lead) for title, lead in leads.items()}
     for title, lead in tables.items():
-        chart = _rows_chart(axis, title, len(lead), False, True)
-        chart.add_scatter(
-            x=lead["mean"].tolist(),
-            y=[style.plain(label) for label in lead.index],
-            error_x={"array": (lead.high - lead["mean"]).tolist(), "thickness": 1.5},
-            mode="markers",
-            marker_size=5,
-            cliponaxis=False,
-        )
+        chart = _add_intervals(_rows_chart(axis, title, len(lead), zero=True), lead, marker_size=5)
         charts.append(chart.update_layout(showlegend=False, xaxis_hoverformat=".3~f"))
     page.figure(charts, caption, pd.concat(tables, names=["difference"]))
     for title, lead in tables.items():
@@ -110,7 +111,13 @@ def _policies(rows: pd.DataFrame, names: Sequence[str], y: str, title: str) -> g
     return style.lines(chosen, y=y, title=title, height=330)
 
 
-def _rows_chart(axis: str, title: str, rows: int, percent: bool, zero: bool) -> go.Figure:
+def _add_intervals(chart: go.Figure, rows: pd.DataFrame, **look: Any) -> go.Figure:
+    mean, labels = rows["mean"], [style.plain(label) for label in rows.index]
+    bars = {"array": list(rows.high - mean), "arrayminus": list(mean - rows.low), "thickness": 1.5}
+    return chart.add_scatter(x=list(mean), y=labels, error_x=bars, mode="markers", cliponaxis=False, **look)
+
+
+def _rows_chart(axis: str, title: str, rows: int, percent: bool = False, zero: bool = False) -> go.Figure:
     chart = style.chart(axis, "", title, height=95 + 22 * rows)
     chart.update_layout(title_xref="container", title_x=0.03)  # the labels leave too little room beside them
     chart.update_yaxes(type="category", autorange="reversed", dtick=1, ticklabelstandoff=8)

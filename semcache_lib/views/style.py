@@ -69,11 +69,14 @@ AXES = {
     "distance": ("Threshold (L2 distance)", "", ".3~f"),
     "cosine": ("Threshold (cosine similarity)", "", ".3~f"),
     "hit_rate": ("Hit rate (% of requests)", ".1~%", ".1%"),
+    "false_hit_rate": ("False hits (% of inexact hits)", ".1~%", ".1%"),
     "mean_hit_distance": ("Mean hit distance (L2)", "", ".3f"),
     "backend_calls": ("Backend calls (requests)", ",", ","),
     "recall_at_k": ("Recall@K (% of K per request)", ".1~%", ".1%"),
     "hits": ("Hits (requests)", ",", ","),
     "requests": ("Requests", ",", ","),
+    "lag": ("Lag between the windows (requests)", "", ""),
+    "covered": ("Covered (% of the later window)", ".1~%", ".1%"),
 }
 
 _AXIS = {"automargin": True, "gridcolor": "rgba(133,133,133,0.22)", "zeroline": False, "linecolor": GREY}
@@ -137,7 +140,7 @@ def lines(
         if interval:
             below, above = rows[y] - rows[interval[0]], rows[interval[1]] - rows[y]
             style["error_y"] = {"array": above.tolist(), "arrayminus": below.tolist(), "thickness": 1}
-        mode = "lines+markers" if len(rows) <= 30 else "lines"
+        mode = "lines+markers" if len(rows) <= 30 and name != "UpperBound" else "lines"
         values = rows[y].astype(float).tolist()
         figure.add_scatter(x=rows[x].tolist(), y=values, name=plain(name), mode=mode, **style)
     return figure

@@ -79,10 +79,8 @@ def reuse_chart(curves: pd.DataFrame, title: str) -> go.Figure:
 
 
 def drift_chart(curves: pd.DataFrame, title: str) -> go.Figure:
-    lag, covered = "Lag between the windows (requests)", "Covered (% of the later window)"
-    labelled = curves.rename(columns={"lag": lag, "share": covered})
-    chart = style.lines(labelled, lag, covered, "order", title=title)
-    return chart.update_yaxes(tickformat=".1~%", hoverformat=".1%", rangemode="tozero")
+    labelled = curves.rename(columns={"share": "covered"})
+    return style.lines(labelled, "lag", "covered", "order", title=title, yaxis_rangemode="tozero")
 
 
 def _wrapped(text: str) -> str:

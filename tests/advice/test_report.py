@@ -5,6 +5,7 @@ import json
 import pandas as pd
 import pytest
 
+import semcache_lib as sc
 from semcache_lib.cli import main
 
 HOSTILE = '=1+1;@x <script>document.title="ran"</script><img src=x> {{ 7*7 }} '
@@ -41,6 +42,16 @@ def test_an_unlabelled_log_goes_through_a_sheet_to_a_decision(advise, tmp_path):
 def test_queries_can_be_left_out(advise):
     decision, report = advise("--label-column", "intent", "--no-text", apart=0.02)
     assert decision["safe"] is False and "wording " not in report + json.dumps(decision)
+
+
+def test_the_model_is_stated_with_its_precision(advise, tmp_path):
+    decision, report = advise()
+    assert decision["model"] is decision["precision"] is None and "precision" not in report
+    advice = sc.advise(["Where is my order?", "Where is my parcel?"])
+    advice.write_report(tmp_path / "report.html")
+    origin = advice.trace.origin
+    assert origin.precision and advice.to_dict()["precision"] == origin.precision
+    assert f"{origin.model} at {origin.precision} precision" in (tmp_path / "report.html").read_text()
 
 
 def test_the_report_opens_with_the_decision_and_keeps_queries_as_text(advise, tmp_path, chromium):

@@ -104,6 +104,7 @@ class Advice:
 
     def __post_init__(self) -> None:
         self.trace, self.safe = self.replays.trace, self.decision.safe
+        self.evidence = self.rule.evidence if self.rule else None
         self.setup = self.decision.setup
         if not self.safe:
             self.setup = sized(self.replays, None, ["Exact"], self.given_capacity)
@@ -125,10 +126,8 @@ class Advice:
         return self.rule.rate(setup, period) if self.rule else Rate()
 
     def bytes_of(self, setup: Setup) -> int:
-        capacity, dimensions = (
-            setup.capacity or self.replays.most_entries(setup),
-            self.trace.points.vectors.shape[1],
-        )
+        capacity = setup.capacity or self.replays.most_entries(setup)
+        dimensions = self.trace.points.vectors.shape[1]
         return footprint(setup.policy, capacity, dimensions=dimensions, answer_bytes=self.answer_bytes).total
 
     @cached_property
@@ -142,7 +141,8 @@ class Advice:
         if not (self.safe and self.rule):
             return []
         needs_guard = self.unguarded_false_hit_rate > self.budget
-        return products.settings(self.rule, self.setup, self.budget, self.policies, needs_guard)
+        given = self.rule, self.setup, self.budget, self.policies, needs_guard
+        return [products.settings(product, *given) for product in products.PRODUCTS]
 
     @cached_property
     def unguarded_false_hit_rate(self) -> float:
@@ -151,15 +151,13 @@ class Advice:
 
     @property
     def notes(self) -> list[str]:
-        return [*self.trace.origin.notes, *(self.rule.evidence.notes if self.rule else ())]
+        return [*self.trace.origin.notes, *(self.evidence.notes if self.evidence else ())]
 
     @cached_property
     def sample(self) -> pd.DataFrame:
         """The hit pairs to mark, with any marks so far."""
-        evidence = self.rule and self.rule.evidence
-        return (evidence if isinstance(evidence, Marks) else Marks(self.replays)).sample(
-            self.budget, self.pairs
-        )
+        marks = self.evidence if isinstance(self.evidence, Marks) else Marks(self.replays)
+        return marks.sample(self.budget, self.pairs)
 
     def write_sheet(self, path: str | Path) -> Path:
         """Write `sample` as CSV. A file with marks is never replaced, so use the path that is returned."""
@@ -178,7 +176,7 @@ class Advice:
 
     def to_dict(self) -> dict[str, Any]:
         """The decision, with no queries."""
-        evidence, later = self.rule and self.rule.evidence, self.replays.later
+        evidence, later = self.evidence, self.replays.later
         hits, whole = self.replays.hits(self.setup), len(self.trace)
         examined = self.decision.setup
         values = {
@@ -186,6 +184,7 @@ class Advice:
             "workload": self.trace.name,
             "synthetic": self.trace.origin.synthetic,
             "model": self.trace.origin.model,
+            "precision": self.trace.origin.precision,
             "requests": whole,
             "later_requests": len(later),
             "max_false_hits": self.budget,

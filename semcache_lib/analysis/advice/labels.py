@@ -12,6 +12,7 @@ from .replays import Hits, Replays
 
 class Labels:
     source = "labels"
+    held_out = True  # whether the later half plays no part in the choice
     notes: tuple[str, ...] = ()
     neighbours = 2  # stricter thresholds that must pass too, since the rate dips by chance
 

@@ -41,6 +41,9 @@ class Band(NamedTuple):
 
 
 class Marks:
+    source = "marks"
+    held_out = False
+    notes: tuple[str, ...] = ()
     neighbours = 0
 
     def __init__(self, replays: Replays) -> None:
@@ -55,8 +58,6 @@ class Marks:
         self._edges = np.array([distance_of(cosine) for cosine in self.cosines], np.float32)
         self._runs = replays.each_threshold(self.cosines)
         self._bands = [self._band(index) for index in range(len(self.cosines))]
-        self.source = "marks"
-        self.notes: tuple[str, ...] = ()
         self.right: dict[str, bool] = {}  # by pair
 
     def sample(self, budget: float, pairs: int | None = None) -> pd.DataFrame:
@@ -67,9 +68,8 @@ class Marks:
             first = np.unique(band.pair_of, return_index=True)[1][: max(size, read)]
             for name, row, entry, distance, _ in zip(band.names, *band.hits.where(first), strict=False):
                 texts = self._texts[row], self._texts[entry], self._responses[entry]
-                rows.append(
-                    (name, self.right.get(name), *texts, round(cosine_of(float(distance)), 3), cosine)
-                )
+                its_cosine = round(cosine_of(float(distance)), 3)
+                rows.append((name, self.right.get(name), *texts, its_cosine, cosine))
         columns = ["pair", "correct", "query", "cached_query", "cached_response", "cosine", "band"]
         return pd.DataFrame(rows, columns=columns, dtype=object)
 

@@ -11,7 +11,6 @@ from .rule import Rule
 
 _REDIS_POLICIES = {"LRU": "allkeys-lru", "LFU": "allkeys-lfu", "Random": "allkeys-random"}
 _GPTCACHE_POLICIES = {"LRU": "LRU", "LFU": "LFU", "FIFO": "FIFO", "Random": "RR"}
-_REDIS = "Redis limits bytes, not entries, and only approximates LRU and LFU."
 _OUR_GUARD = "Give each request its scope=, and each follow-up its context=."
 
 _REDISVL = """\
@@ -57,44 +56,34 @@ cache = sc.SemanticCache({capacity}, cosine={cosine}, policy={policy!r}{our_endi
 
 class Product(NamedTuple):
     name: str
+    code: str
     setting: str
     unit: str
-    offset: float  # its value is offset + slope * cosine
-    slope: float
-    policies: Sequence[str]  # none for all of ours
-    expiry: str | None  # "fixed" or "sliding", if it has a TTL
-    code: str
-    remark: str = ""
-    unlimited: bool = False  # whether it can run with no limit on its size
+    remark: str = "Redis limits bytes, not entries, and only approximates LRU and LFU."
+    policies: Sequence[str] = tuple(_REDIS_POLICIES)  # none for all of ours
+    expiry: str | None = None  # "fixed" or "sliding", if it has a TTL
+    unlimited: bool = True  # whether it can run with no limit on its size
     guarded: bool = False  # whether it keeps apart conversations, and text that the model cannot see
 
     def value(self, cosine: float) -> float:
-        return round(self.offset + self.slope * cosine, 6)
+        values = {"cosine": cosine, "1 - cosine": 1 - cosine, "(1 + cosine) / 2": (1 + cosine) / 2}
+        return round(values[self.unit], 6)
 
 
-_DISTANCE = ("distance_threshold", "1 - cosine", 1, -1)
 PRODUCTS = (
-    Product("RedisVL", *_DISTANCE, list(_REDIS_POLICIES), "sliding", _REDISVL, _REDIS, True),
-    Product("LangChain", *_DISTANCE, list(_REDIS_POLICIES), "sliding", _LANGCHAIN, _REDIS, True),
-    Product(
-        "LiteLLM",
-        "similarity_threshold",
-        "cosine",
-        0,
-        1,
-        list(_REDIS_POLICIES),
-        "fixed",
-        _LITELLM,
-        _REDIS,
-        True,
-    ),
+    Product("RedisVL", _REDISVL, "distance_threshold", "1 - cosine", expiry="sliding"),
+    Product("LangChain", _LANGCHAIN, "distance_threshold", "1 - cosine", expiry="sliding"),
+    Product("LiteLLM", _LITELLM, "similarity_threshold", "cosine", expiry="fixed"),
     Product(
         "GPTCache",
-        *("similarity_threshold", "(1 + cosine) / 2", 0.5, 0.5),
-        *(list(_GPTCACHE_POLICIES), None, _GPTCACHE),
-        "That holds for faiss with SearchDistanceEvaluation. By default it evicts a fifth at a time.",
+        _GPTCACHE,
+        "similarity_threshold",
+        "(1 + cosine) / 2",
+        remark="That holds for faiss with SearchDistanceEvaluation. By default it evicts a fifth at a time.",
+        policies=tuple(_GPTCACHE_POLICIES),
+        unlimited=False,
     ),
-    Product("sc.SemanticCache", "cosine", "cosine", 0, 1, (), None, _OURS, _OUR_GUARD, guarded=True),
+    Product("sc.SemanticCache", _OURS, "cosine", "cosine", _OUR_GUARD, (), unlimited=False, guarded=True),
 )
 
 
@@ -108,12 +97,6 @@ class Settings(NamedTuple):
 
 
 def settings(
-    rule: Rule, advised: Setup, budget: float, ours: Sequence[str], needs_guard: bool
-) -> list[Settings]:
-    return [_for_product(product, rule, advised, budget, ours, needs_guard) for product in PRODUCTS]
-
-
-def _for_product(
     product: Product, rule: Rule, advised: Setup, budget: float, ours: Sequence[str], needs_guard: bool
 ) -> Settings:
     replays, origin = rule.replays, rule.replays.trace.origin

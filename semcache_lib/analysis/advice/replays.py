@@ -1,5 +1,6 @@
 """The runs behind a piece of advice: each is made once, and only its hits are kept."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -8,15 +9,15 @@ import numpy as np
 import pandas as pd
 
 from ...machine import parallel_map
-from ...neighbours.choice import graph_pays, neighbours_for
+from ...neighbours.graph import graph_of
 from ...simulation.simulate import simulate
 from ...units import cosine_of, distance_of
 from ...workloads.trace import Trace
-from ...workloads.vectors import distinct_rows
+from ..closeness import graph_fits, require_graph
 
 THRESHOLDS = 60
 LOOSEST_DISTANCE = 0.9
-_LEAST_REACH = 0.2  # the loosest distance tried is never below this
+_LEAST_REACH = 0.2  # a log that is too dense for a graph even here is refused
 _SHARE_OF_TYPICAL = 0.8  # of the distance between two queries drawn at random
 _RANDOM_PAIRS = 2_000
 
@@ -84,13 +85,6 @@ class Replays:
         missing = [setup for setup in dict.fromkeys(setups) if setup not in self._made]
         self._made.update(zip(missing, parallel_map(self._run, missing, "Replaying", "runs"), strict=True))
 
-    def unguarded(self, *, scopes: bool) -> "Replays":
-        """The same requests, with nothing but their scopes to keep them apart, or with nothing at all."""
-        trace, vectors = self.trace, self.trace.points.vectors
-        requests = trace.requests if scopes else trace.requests.drop(columns="scope", errors="ignore")
-        rows = distinct_rows(vectors)[trace.point_ids]
-        return Replays(Trace.assemble(requests, vectors, rows, trace.origin))
-
     @cached_property
     def query_ids(self) -> np.ndarray:
         """Equal for equal texts, in whatever scope."""
@@ -103,19 +97,17 @@ class Replays:
 
         Models spread their vectors differently, so the range stops short of where unrelated queries lie.
         """
-        points, requests = self.trace.points, len(self.trace)
+        points = self.trace.points
         one, other = np.random.default_rng(0).integers(len(points), size=(2, _RANDOM_PAIRS))
         typical = float(np.median(np.linalg.norm(points.vectors[one] - points.vectors[other], axis=1)))
         reach = float(np.clip(_SHARE_OF_TYPICAL * typical, _LEAST_REACH, LOOSEST_DISTANCE))
-        work = THRESHOLDS, THRESHOLDS * requests
-        while reach > _LEAST_REACH and not graph_pays(points, requests, reach, *work):
-            reach *= 0.85  # too dense for a graph, and scans would take hours
-        steps = np.linspace(0, reach, THRESHOLDS + 1).tolist()
-        cosines = sorted(
-            {np.ceil(1000 * cosine_of(step) - 1e-6) / 1000 for step in steps} - {1}, reverse=True
-        )
-        neighbours_for(self.trace, distance_of(cosines[-1]), *work)  # one graph serves every run
-        return [float(cosine) for cosine in cosines]
+        while reach > _LEAST_REACH and not graph_fits(self.trace, reach):
+            reach *= 0.85  # with no graph, the runs would take hours
+        steps = np.linspace(0, reach, THRESHOLDS + 1)[1:].tolist()
+        rounded = {math.ceil(1000 * cosine_of(step) - 1e-6) / 1000 for step in steps} - {1}
+        require_graph(self.trace, distance_of(min(rounded)), "advice")
+        graph_of(points, distance_of(min(rounded)))  # one graph serves every run
+        return sorted(rounded, reverse=True)
 
     def _run(self, setup: Setup) -> tuple[Hits, int]:
         trace = self.trace

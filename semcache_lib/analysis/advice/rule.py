@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..closeness import pooled
 from .labels import Labels
 from .marks import Marks
 from .rates import Rate
@@ -82,7 +83,7 @@ class Rule:
         partitions = trace.points.partitions[trace.point_ids]
         if len(set(partitions)) == (1 if trace.scopes is None else len(set(trace.scopes))):
             return math.nan
-        hits = self.replays.unguarded(scopes=True).hits(setup).during(later)
+        hits = Replays(pooled(trace, keep_scopes=True)).hits(setup).during(later)
         crossed = partitions[hits.rows] != partitions[hits.served_by]
         if not crossed.any():
             return math.nan
@@ -105,9 +106,9 @@ class Rule:
         closest = min(
             worthwhile, key=lambda cosine: (worthwhile[cosine].high, not worthwhile[cosine].queries)
         )
-        setup = (
-            sized(self.replays, closest, policies, capacity) if capacity else self.replays.unlimited(closest)
-        )
+        setup = self.replays.unlimited(closest)
+        if capacity:
+            setup = sized(self.replays, closest, policies, capacity)
         if all(rate.low > budget for rate in worthwhile.values()):
             return Decision(False, "over_budget", setup)
         return Decision(None, "too_little_evidence", setup)

@@ -49,16 +49,14 @@ def percent(share: float) -> str:
 
 def _verdict(advice: Advice) -> tuple[str, str]:
     reason, setup, budget = advice.decision.reason, advice.decision.setup, percent(advice.budget)
-    if advice.rule is None:
+    if (evidence := advice.evidence) is None:
         return (
             "Do not deploy a semantic cache yet: its safety is unknown.",
             "The log has no labels, so nothing says whether similar requests may share an answer.",
         )
-    evidence = advice.rule.evidence
-    held_out = evidence.chosen_on == advice.replays.earlier
     chosen_on = _wrong(advice.rate(setup, evidence.chosen_on))
     later = _wrong(advice.rate(setup, advice.replays.later))
-    where = "On the earlier half" if held_out else "By the marked sample"
+    where = "On the earlier half" if evidence.held_out else "By the marked sample"
     closest = f"{where}, the closest was cosine {setup.cosine}, where {chosen_on}."
     if reason == "within_budget":
         little = advice.hit_rate - advice.exact_hit_rate < WORTHWHILE
@@ -66,7 +64,7 @@ def _verdict(advice: Advice) -> tuple[str, str]:
             f"A semantic cache is within your budget of {budget} false hits"
             + (", but adds little to exact matching." if little else f" at cosine {setup.cosine}."),
             f"On the later half, whose labels played no part in the choice, {later}."
-            if held_out
+            if evidence.held_out
             else f"{where}, with nothing held out, {chosen_on}.",
         )
     if reason == "failed_later":
@@ -104,22 +102,20 @@ def _wrong(rate: Rate) -> str:
 def _wrong_repeats(advice: Advice) -> float:
     """As a share of all hits. The budget leaves them out, since no threshold would stop them."""
     hits = advice.replays.hits(advice.setup).during(advice.replays.later)
-    if not (advice.rule and isinstance(advice.rule.evidence, Labels) and len(hits.rows)):
+    if not (isinstance(advice.evidence, Labels) and len(hits.rows)):
         return 0.0
-    return float((advice.rule.evidence.wrong(hits) & ~hits.semantic).mean())
+    return float((advice.evidence.wrong(hits) & ~hits.semantic).mean())
 
 
 def _gain(advice: Advice) -> str:
     requests = len(advice.replays.later)
-    saved, exact = advice.tables.cost_saved(advice.setup), advice.tables.cost_saved(advice.exact)
+    saved = advice.tables.cost_saved(advice.setup)
     if advice.safe:
+        saved -= advice.tables.cost_saved(advice.exact)
         calls = round((advice.hit_rate - advice.exact_hit_rate) * requests)
         line = (
-            f"It answers {advice.hit_rate:.1%} of requests, and exact matching {advice.exact_hit_rate:.1%}:"
-        )
-        line, saved = (
-            f"{line} {abs(calls):,} {'more' if calls < 0 else 'fewer'} calls in the later {requests:,}",
-            saved - exact,
+            f"It answers {advice.hit_rate:.1%} of requests, and exact matching {advice.exact_hit_rate:.1%}: "
+            f"{abs(calls):,} {'more' if calls < 0 else 'fewer'} calls in the later {requests:,}"
         )
     else:
         line = f"Exact matching answers {advice.hit_rate:.1%} of the later {requests:,} requests"
@@ -129,11 +125,8 @@ def _gain(advice: Advice) -> str:
 def _settings(advice: Advice) -> str:
     setup = advice.setup
     size = f"{setup.capacity:,} entries (about {max(0.1, advice.bytes_of(setup) / 1e6):,.1f} MB)"
-    ttl = (
-        f", with a {'sliding' if setup.sliding else 'fixed'} TTL of {duration(setup.ttl)}"
-        if setup.ttl
-        else ""
-    )
+    kind = "sliding" if setup.sliding else "fixed"
+    ttl = f", with a {kind} TTL of {duration(setup.ttl)}" if setup.ttl else ""
     if advice.safe:
         return (
             f"Use cosine {setup.cosine} (L2 distance {advice.distance:.3f}), {size} and {setup.policy}{ttl}."
@@ -156,12 +149,12 @@ def _next_step(advice: Advice) -> str:
                 f"cannot see, are kept apart, false hits could reach {unguarded:.1%}."
             )
         return f"{line} Products use other units."
-    if advice.rule and isinstance(advice.rule.evidence, Marks):
+    if isinstance(advice.evidence, Marks):
         if reason == "too_little_evidence":
-            more = advice.rule.evidence.longer_sample(advice.budget)
+            more = advice.evidence.longer_sample(advice.budget)
             return f"Next: check more pairs. Add --pairs {more} for a longer sample that keeps any marks."
         if reason == "over_budget":
-            return f"{_NEXT_STEPS[reason]} No cosine above {advice.rule.evidence.cosines[0]} was tried."
+            return f"{_NEXT_STEPS[reason]} No cosine above {advice.evidence.cosines[0]} was tried."
     if reason == "unlabelled" and (advice.trace.texts is None or advice.sample.empty):
         return "Next: name a --label-column, or try a longer log: this one gives no pairs of queries to mark."
     return _NEXT_STEPS[reason]

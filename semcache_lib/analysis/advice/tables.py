@@ -12,7 +12,8 @@ import pandas as pd
 
 from ...simulation.simulate import costs_of
 from ...units import cosine_of, distance_of
-from .replays import Hits, Setup
+from ..closeness import pooled
+from .replays import Hits, Replays, Setup
 from .sizing import capacities, lead
 from .summary import duration
 
@@ -30,7 +31,7 @@ class Tables:
 
     def __init__(self, advice: Advice) -> None:
         self._advice, self._replays, self._trace = advice, advice.replays, advice.trace
-        self._evidence = advice.rule and advice.rule.evidence
+        self._evidence = advice.evidence
         self._examined = advice.decision.setup  # the advised cache or, failing that, the nearest miss
 
     def cost_saved(self, setup: Setup) -> float:
@@ -43,11 +44,10 @@ class Tables:
         """A row for each threshold and period, in a cache with no limit."""
         replays, evidence = self._replays, self._evidence
         periods = {"later half": replays.later}
-        if evidence:
-            held_out = evidence.chosen_on == replays.earlier
-            periods = (
-                {"earlier half": replays.earlier, **periods} if held_out else {"whole log": replays.whole}
-            )
+        if evidence and evidence.held_out:
+            periods = {"earlier half": replays.earlier, **periods}
+        elif evidence:
+            periods = {"whole log": replays.whole}
         cosines = evidence.cosines if evidence else replays.cosines
         replays.each_threshold(cosines)
         return pd.DataFrame(
@@ -122,8 +122,8 @@ class Tables:
         trace = self._trace
         if len(np.unique(trace.points.partitions)) < 2:
             return None
-        pooled = self._replays.unguarded(scopes=False)
         scopes = 1 if trace.scopes is None else len(pd.unique(trace.scopes))
+        ways = [("Kept apart", scopes, self._replays), ("All in one pool", 1, Replays(pooled(trace)))]
         return pd.DataFrame(
             {
                 "requests": name,
@@ -131,10 +131,7 @@ class Tables:
                 "hit_rate": replays.hit_rate(self._examined),
                 "exact_hit_rate": replays.hit_rate(self._examined._replace(cosine=None, policy="Exact")),
             }
-            for name, count, replays in (
-                ("Kept apart", scopes, self._replays),
-                ("All in one pool", 1, pooled),
-            )
+            for name, count, replays in ways
         )
 
     @cached_property
@@ -188,9 +185,8 @@ class Tables:
         """The entries behind most false hits."""
         if self._pairs is None or not self._evidence:
             return None
-        entries = self._pairs.groupby("cached_query", sort=False)["hits"].agg(
-            false_hits="sum", queries="size"
-        )
+        by_entry = self._pairs.groupby("cached_query", sort=False)["hits"]
+        entries = by_entry.agg(false_hits="sum", queries="size")
         entries["share"] = entries["false_hits"] / entries["false_hits"].sum()
         return entries.nlargest(_EXAMPLES // 2, "false_hits").reset_index()
 

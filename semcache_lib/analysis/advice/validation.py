@@ -30,21 +30,15 @@ def trial(trace: Trace, seed: int, budgets: Sequence[float], marked: bool = Fals
             return {"hits": 0}
         hits = replays.hits(setup).during(replays.later)
         wrong = labels.wrong(hits.inexact())
-        rate = wrong.mean() if len(wrong) else 0.0
-        return {
-            "cosine": setup.cosine,
-            "capacity": setup.capacity,
-            "hits": len(hits.rows),
-            "false_hit_rate": rate,
-        }
+        score = {"hits": len(hits.rows), "false_hit_rate": wrong.mean() if len(wrong) else 0.0}
+        return {"cosine": setup.cosine, "capacity": setup.capacity} | score
 
     hindsight = [scored(replays.unlimited(cosine)) for cosine in replays.cosines]
     best_f1 = replays.unlimited(_best_f1(replays, labels))
     rows = []
     for budget in budgets:
-        candidates = rule.candidates(budget)
         choices = {
-            "rule, no limit": replays.unlimited(candidates[0]) if candidates else None,
+            "rule, no limit": _unlimited_choice(rule, budget),
             "rule, advised capacity": rule.choose(budget, POLICIES),
             "best F1": best_f1,
         }
@@ -73,9 +67,8 @@ def scorecard(trials: pd.DataFrame) -> pd.DataFrame:
         median_cosine=("cosine", "median"),
         mean_false_hit_rate=("false_hit_rate", "mean"),
     )
-    return card.assign(
-        safety_met=(card["within_budget"] >= 0.9) & ~(card["worst_ratio"] > OVERSHOOT)
-    ).reset_index()
+    card["safety_met"] = (card["within_budget"] >= 0.9) & ~(card["worst_ratio"] > OVERSHOOT)
+    return card.reset_index()
 
 
 def _best_f1(replays: Replays, labels: Labels) -> float:
@@ -88,17 +81,17 @@ def _best_f1(replays: Replays, labels: Labels) -> float:
 
 def _by_marks(replays: Replays, budget: float) -> dict[str, Setup | None]:
     label_of = dict(zip(replays.trace.requests["text"], replays.trace.requests["label"], strict=True))
-    marks, choices = Marks(replays), {}
+    marks = Marks(replays)
 
     def judge(query: str, cached_query: str, _: str | None) -> bool:
         return bool(label_of[query] == label_of[cached_query])
 
-    for method in ("sheet, no limit", "judge, no limit"):
-        if method.startswith("sheet"):
-            sample = marks.sample(budget)
-            marks.accept({row.pair: judge(row.query, row.cached_query, None) for row in sample.itertuples()})
-        else:
-            marks.ask(judge, budget, None)
-        candidates = Rule(replays, marks).candidates(budget)
-        choices[method] = replays.unlimited(candidates[0]) if candidates else None
-    return choices
+    sheet = marks.sample(budget).itertuples()
+    marks.accept({row.pair: judge(row.query, row.cached_query, None) for row in sheet})
+    by_sheet = _unlimited_choice(Rule(replays, marks), budget)
+    marks.ask(judge, budget, None)
+    return {"sheet, no limit": by_sheet, "judge, no limit": _unlimited_choice(Rule(replays, marks), budget)}
+
+
+def _unlimited_choice(rule: Rule, budget: float) -> Setup | None:
+    return next(map(rule.replays.unlimited, rule.candidates(budget)), None)

@@ -42,11 +42,18 @@ window.semcache ??= (() => {
     return parent.appendChild(element);
   }
 
+  // Append a labelled drop-down list.
+  function menu(parent, name, label, options, onchange) {
+    const select = add(add(parent, "label", {}, label), "select", { name, onchange });
+    options.forEach((option) => add(select, "option", {}, option));
+    return select;
+  }
+
   function figure(element, { charts, label }) {
     const panels = add(element, "div", { className: "sc-panels", role: "img", ariaLabel: label });
     const places = charts.map(() => add(panels, "div"));
     charts.forEach(({ data, layout }, index) => plot(places[index], data, layout));
   }
 
-  return { plot, add, figure };
+  return { plot, add, menu, figure };
 })();

@@ -1,15 +1,9 @@
 // The sweep explorer: one metric against capacity and against distance, through the point the sliders pick.
 function render(element, data) {
-  const { add, plot } = semcache;
+  const { add, menu, plot } = semcache;
   const runs = data.rows.map((row) => Object.fromEntries(data.columns.map((name, i) => [name, row[i]])));
   element.classList.add("sc-explorer");
   const controls = add(element, "div", { className: "sc-controls" });
-
-  function menu(name, label, options) {
-    const select = add(add(controls, "label", {}, label), "select", { name, onchange: update });
-    options.forEach((option) => add(select, "option", {}, option));
-    return select;
-  }
 
   // A slider over the values that were run. When those change, it moves to the nearest one.
   function slider(name, label, start) {
@@ -32,8 +26,8 @@ function render(element, data) {
     };
   }
 
-  const menus = data.menus.map(({ column, label, options }) => menu(column, label, options));
-  const metricMenu = menu("metric", "Metric", data.metrics.map((name) => data.axes[name][0]));
+  const menus = data.menus.map(({ column, label, options }) => menu(controls, column, label, options, update));
+  const metricMenu = menu(controls, "metric", "Metric", data.metrics.map((name) => data.axes[name][0]), update);
   const readDistance = slider("distance", "L2 distance", data.distance);
   const readCapacity = slider("capacity", "Capacity");
   const toggles = add(element, "fieldset", { className: "sc-toggles" });

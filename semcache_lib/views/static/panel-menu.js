@@ -2,8 +2,7 @@
 function render(element, { label, choices, template }) {
   const { add, plot } = semcache;
   const controls = add(element, "div", { className: "sc-controls" });
-  const menu = add(add(controls, "label", {}, label), "select", { onchange: update });
-  choices.forEach(({ name }) => add(menu, "option", {}, name));
+  const menu = semcache.menu(controls, "choice", label, choices.map(({ name }) => name), update);
   const panels = add(element, "div", { className: "sc-panels" });
   const places = choices[0].charts.map(() => add(panels, "div", { role: "img" }));
 

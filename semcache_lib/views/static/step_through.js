@@ -1,17 +1,13 @@
 // The step-through: plays recordings of the engine on a plane. It decides nothing itself.
 function render(element, data) {
-  const { add } = semcache;
+  const { add, menu } = semcache;
   const { names, texts } = data;
   const last = names.length - 1;
   element.classList.add("sc-steps");
   add(element, "style", {}, data.css);
 
   const controls = add(element, "div", { className: "sc-controls" });
-  const menus = data.menus.map(({ name, label, options }) => {
-    const select = add(add(controls, "label", {}, label), "select", { name, onchange: update });
-    options.forEach((option) => add(select, "option", {}, option));
-    return select;
-  });
+  const menus = data.menus.map(({ name, label, options }) => menu(controls, name, label, options, update));
   const player = add(element, "div", { className: "sc-player" });
   const button = (name, onclick) => add(player, "button", { type: "button", name, onclick }, name);
   button("Back", () => stepBy(-1));
@@ -138,7 +134,7 @@ function render(element, data) {
   }
 
   function update() {
-    const run = data.runs[menus.reduce((index, menu) => index * menu.length + menu.selectedIndex, 0)];
+    const run = data.runs[menus.reduce((index, each) => index * each.length + each.selectedIndex, 0)];
     const time = clock.valueAsNumber;
     const hit = run.steps.slice(0, time + 1).map(([server]) => server !== null);
     ribbon.replaceChildren();

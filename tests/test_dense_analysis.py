@@ -1,0 +1,39 @@
+"""Analyses that need a whole graph, on traces for which it is small, or far too large."""
+
+import re
+
+import numpy as np
+import pytest
+
+import semcache_lib as sc
+from semcache_lib.analysis.closeness import graph_fits
+from semcache_lib.analysis.geometry import measure_geometry
+from semcache_lib.analysis.locality import reuse_curves
+
+ANALYSES = [sc.advise, measure_geometry, lambda trace: reuse_curves(trace, distance=0.9)]
+
+
+def copies(spread, count=20_000):
+    return sc.Trace.from_vectors(1 + spread * np.random.default_rng(0).normal(size=(count, 16)))
+
+
+@pytest.mark.parametrize("analyse", ANALYSES)
+def test_near_copies_are_refused_before_any_work_with_a_length_that_fits(analyse, monkeypatch):
+    for work in (
+        "neighbours.graph.build_graph",
+        "analysis.geometry.tally_pairs",
+        "analysis.advice.replays.simulate",
+    ):
+        monkeypatch.setattr(f"semcache_lib.{work}", lambda *_, **__: pytest.fail("work began"))
+    trace = copies(spread=0.01)
+    with pytest.raises(sc.SemcacheError, match="too dense") as refusal:
+        analyse(trace)
+    fitting = int(re.search(r"first ([\d,]+)", str(refusal.value))[1].replace(",", ""))
+    assert graph_fits(trace[:fitting], 0.9) and not graph_fits(trace[: 2 * fitting], 0.9)
+
+
+def test_exact_copies_are_not_refused():
+    advice, geometry, reuse = (analyse(copies(spread=0)) for analyse in ANALYSES)
+    assert advice.exact_hit_rate == 1
+    assert set(geometry.neighbours.neighbours) == {19_999}
+    assert set(reuse.share) == {19_999 / 20_000}
