@@ -36,7 +36,7 @@ _ATTENTION = """
     }"""
 
 # erfc(x) is this polynomial to the power -16, within 3e-7 (Abramowitz and Stegun, 7.1.28).
-_ERFC = float32([0.0000430638, 0.0002765672, 0.0001520143, 0.0092705272, 0.0422820123, 0.0705230784, 1])
+_ERFC = np.array([4.30638e-5, 2.765672e-4, 1.520143e-4, 9.2705272e-3, 0.0422820123, 0.0705230784, 1], float32)
 
 Weights = dict[str, np.ndarray]
 _kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

@@ -1,8 +1,10 @@
 """The committed tables: where each came from, and that measuring some rows again gives the same values."""
 
 import json
+import os
 import re
 from functools import cache
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
@@ -20,7 +22,11 @@ TABLES = sorted({path.stem for path in RESULTS.iterdir()})
 SMALL_SAMPLES = ["banking77", "nq-sample"]
 TOLERANCE = 0.002
 
-load = cache(sc.load)
+
+@cache
+def load(source, **options):
+    with patch.dict(os.environ, SEMCACHE_PRECISION="float32"):  # as the tables were measured
+        return sc.load(source, **options)
 
 
 @pytest.mark.parametrize("name", TABLES)

@@ -121,7 +121,8 @@ def test_the_artifacts_texts_run_past_its_vectors(tmp_path):
     assert sc.load(path, limit=2).texts == list("aé")
 
 
-def test_the_artifacts_vectors_are_ours(shared):
+def test_the_artifacts_vectors_are_ours(shared, monkeypatch):
+    monkeypatch.setenv("SEMCACHE_PRECISION", "float32")
     theirs = sc.load(shared / "conformance/embeds_nq.pkl", limit=20)
     np.testing.assert_allclose(sc.load(theirs.texts).vectors, theirs.vectors, atol=2e-6)
 
