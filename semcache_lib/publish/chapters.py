@@ -4,7 +4,9 @@ import ast
 import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,23 +25,44 @@ class Chapter:
     page: str  # its entry in _toc.yml
     defaults: dict[str, Any]
     parameters: dict[str, Any]
+    quoted: list[str]  # the strings in its code
 
     @property
     def name(self) -> str:
         return self.path.stem
 
     def value(self, parameter: str) -> Any:
-        return self.parameters.get(parameter, self.defaults.get(parameter))
+        return self.parameters.get(parameter, self._own(self.defaults.get(parameter)))
+
+    def _own(self, value: Any) -> Any:
+        """A value from the notebook, whose paths start in the notebook's folder."""
+        return _each(value, partial(_located, start=self.path.parent))
 
     @property
     def files(self) -> list[Path]:
-        """The reader's own files and folders among the parameters."""
-        values = [v for value in self.parameters.values() for v in _as_list(value)]
-        return [value for value in values if isinstance(value, Path)]
+        """The reader's own files and folders among this build's parameters."""
+        return [value for value in _leaves(self.parameters) if isinstance(value, Path)]
+
+    @property
+    def named_files(self) -> list[Path]:
+        """Those, and any that the notebook names itself: a folder only among its parameters."""
+        own = [self._own(value) for value in _leaves(self.defaults)]
+        quoted = [self._own(text) for text in self.quoted]
+        return [
+            *self.files,
+            *(value for value in own if isinstance(value, Path)),
+            *(value for value in quoted if isinstance(value, Path) and value.is_file()),
+        ]
 
     @property
     def workloads(self) -> list[Any]:
         return _as_list(self.value("workloads") or self.value("workload") or [])
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """Its options for `load`."""
+        options = self.value("reading")
+        return {"limit": self.value("limit"), **(options if isinstance(options, dict) else {})}
 
     @property
     def command(self) -> str:
@@ -58,10 +81,7 @@ class Chapter:
         return self._with_files_as(lambda path: path.name)
 
     def _with_files_as(self, spell: Callable[[Path], str]) -> dict[str, Any]:
-        return {
-            name: _each(value, lambda item: spell(item) if isinstance(item, Path) else item)
-            for name, value in self.parameters.items()
-        }
+        return _each(self.parameters, lambda item: spell(item) if isinstance(item, Path) else item)
 
 
 def pages(book: Path) -> list[str]:
@@ -98,7 +118,7 @@ def chapters(
         if (path := book / f"{page}.ipynb").is_file():
             defaults = declared_parameters(path)
             given = {name: _fitted(offered[name], defaults[name]) for name in offered if name in defaults}
-            found.append(Chapter(path, page, defaults, given))
+            found.append(Chapter(path, page, defaults, given, _quoted(path)))
         elif not (book / f"{page}.md").is_file():
             raise SemcacheError(f"_toc.yml lists {page}, which is neither a notebook nor a Markdown file.")
     known = sorted({name for chapter in found for name in chapter.defaults})
@@ -138,6 +158,12 @@ def declared_parameters(path: Path) -> dict[str, Any]:
     return declared
 
 
+def _quoted(path: Path) -> list[str]:
+    """Found by pattern, since a cell with a magic is not Python."""
+    code = "\n".join(cell.source for cell in read_notebook(path).cells if cell.cell_type == "code")
+    return [text for _, text in re.findall(r"""(["'])(.*?)\1""", code)]
+
+
 def _entries(node: Any) -> Iterator[str]:
     if isinstance(node, list):
         for child in node:
@@ -154,20 +180,31 @@ def _fitted(value: Any, default: Any) -> Any:
     """A list where the notebook has one, so that `admit=miss` and `workloads=a,b` mean what they say."""
     if isinstance(default, list | tuple) and value is not None:
         value = value.split(",") if isinstance(value, str) else _as_list(value)
-    return _each(value, _located)
+    return _each(value, partial(_located, start=Path.cwd()))
 
 
-def _located(value: Any) -> Any:
+def _located(value: Any, start: Path) -> Any:
     """A file's full path, since kernels run in another folder. A folder must be written with a slash."""
-    if not isinstance(value, str) or not 0 < len(value) < 255 or value.lower() in CATALOG:
+    if not isinstance(value, str) or value.lower() in CATALOG or not value.strip("/~."):
         return value
-    path = Path(value).expanduser()
-    return path.absolute() if path.is_file() or (path.is_dir() and "/" in value) else value
+    with suppress(OSError, RuntimeError):  # text that cannot be a path
+        path = start / Path(value).expanduser()
+        if path.is_file() or (path.is_dir() and "/" in value):
+            return path
+    return value
 
 
 def _as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
-def _each(value: Any, change: Any) -> Any:
-    return [change(item) for item in value] if isinstance(value, list | tuple) else change(value)
+def _each(value: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: _each(item, change) for key, item in value.items()}
+    return [_each(item, change) for item in value] if isinstance(value, list | tuple) else change(value)
+
+
+def _leaves(value: Any) -> list[Any]:
+    found: list[Any] = []
+    _each(value, found.append)
+    return found

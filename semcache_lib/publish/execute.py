@@ -1,14 +1,12 @@
 """Run notebooks through papermill, in parallel, skipping those whose inputs have not changed."""
 
-import hashlib
 import json
 import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -20,61 +18,65 @@ from joblib import cpu_count
 from ..errors import SemcacheError
 from ..storage import atomic_path
 from .chapters import Chapter, read_notebook
-from .sources import BOOK_VARIABLE, BUILD_VARIABLE, PACKAGE, SHOW_TEXT_VARIABLE, files_under
+from .sources import BOOK_VARIABLE, BUILD_VARIABLE, SHOW_TEXT_VARIABLE
+from .stamps import Stamper
 
 KERNEL = "semcache-build"
+_FAILED = "failed.ipynb"
 _SOLUTION_PROMPTS = {"code_prompt_show": "Show the solution", "code_prompt_hide": "Hide the solution"}
 
 
+def tool(module: str, function: str) -> list[str]:
+    """The command that starts one of Jupyter's tools on this interpreter."""
+    # If it finds this optional package, jsonschema spends a second on a grammar that notebooks never use.
+    skip = "import sys; sys.modules['rfc3987_syntax'] = None"
+    return [sys.executable, "-c", f"{skip}; from {module} import {function}; {function}()"]
+
+
 class Executor:
-    """Keeps executed notebooks in `folder`, each stamped with a digest of all that it could depend on."""
+    """Keeps executed notebooks in `folder`, each with its stamp."""
 
     def __init__(self, book: Path, folder: Path, scratch: Path, show_text: bool) -> None:
         self.book, self.folder, self.scratch, self.show_text = book, folder, scratch, show_text
-        beside = [file for file in files_under(book / "notebooks") if file.suffix != ".ipynb"]
-        library = [file for file in files_under(PACKAGE) if file.relative_to(PACKAGE).parts[0] != "_book"]
-        packages = sorted(f"{package.name}=={package.version}" for package in metadata.distributions())
-        self._shared = [_digest([*library, *beside, book / "book/results"]), packages, sys.version, show_text]
-        self._stamps: dict[str, str] = {}
+        self._stamper = Stamper(book)
 
     def output(self, chapter: Chapter) -> Path:
         return self.folder / f"{chapter.page}.ipynb"
 
     def is_current(self, chapter: Chapter) -> bool:
-        stamp = self._stamp(chapter)  # taken before the run, so an edit made during it is seen next time
         if chapter.value("recompute"):
             return False
         try:
-            return read_notebook(self.output(chapter)).metadata.get("semcache_stamp") == stamp
+            return read_notebook(self.output(chapter)).metadata.get("semcache_stamp") == self._stamp(chapter)
         except (OSError, SemcacheError):
             return False
 
     def run(self, chapters: Sequence[Chapter]) -> None:
         """Run one notebook per core. The first failure, or Ctrl-C, stops the others."""
         self._install_kernel()
+        (self.folder / _FAILED).unlink(missing_ok=True)
         waiting = list(chapters)
-        running: dict[subprocess.Popen, tuple[Chapter, float]] = {}
+        running: dict[subprocess.Popen, tuple[Chapter, str, float]] = {}
         try:
             while waiting or running:
                 while waiting and len(running) < cpu_count():
                     chapter = waiting.pop(0)
-                    running[self._start(chapter)] = chapter, time.monotonic()
+                    stamp = self._stamp(chapter)
+                    running[self._start(chapter)] = chapter, stamp, time.monotonic()
                 time.sleep(0.05)
                 for process in [process for process in running if process.poll() is not None]:
-                    chapter, started = running.pop(process)
+                    chapter, stamp, started = running.pop(process)
                     if process.returncode:
                         raise SemcacheError(self._failure(chapter))
-                    self._keep(chapter)
+                    # If an input changed during the run, nobody knows which version the output shows.
+                    self._keep(chapter, stamp if stamp == self._stamp(chapter) else None)
                     print(f"Ran {chapter.path.name} in {time.monotonic() - started:.0f} s", file=sys.stderr)
         finally:
             for process in running:
                 _stop(process)
 
     def _stamp(self, chapter: Chapter) -> str:
-        if chapter.page not in self._stamps:
-            inputs = [self._shared, _digest([chapter.path, *chapter.files]), chapter.plain_parameters]
-            self._stamps[chapter.page] = hashlib.sha256(repr(inputs).encode()).hexdigest()
-        return self._stamps[chapter.page]
+        return self._stamper.stamp(chapter, self.show_text)
 
     def _install_kernel(self) -> None:
         """A kernel on this interpreter, whatever the reader has registered as "python3"."""
@@ -102,8 +104,8 @@ class Executor:
         }
         for name in ("SEMCACHE_CACHE", "SEMCACHE_SOURCES"):
             if environment.get(name):
-                environment[name] = str(Path(environment[name]).resolve())
-        command = [sys.executable, "-m", "papermill", chapter.path.name, f"{self._raw(chapter)}.ipynb"]
+                environment[name] = str(Path(environment[name]).expanduser().resolve())
+        command = [*tool("papermill.cli", "papermill"), chapter.path.name, f"{self._raw(chapter)}.ipynb"]
         command += ["--kernel", KERNEL, "--no-progress-bar", "--no-request-save-on-cell-execute"]
         command += ["--start-timeout", "300"]
         if chapter.parameters:
@@ -123,7 +125,7 @@ class Executor:
         for cell in read_notebook(raw).cells if raw.exists() else []:
             for output in cell.get("outputs", []):
                 if output.output_type == "error":
-                    kept = self.folder / "failed.ipynb"
+                    kept = self.folder / _FAILED
                     raw.replace(kept)
                     return (
                         f"{chapter.path.name} failed in cell [{cell.execution_count}] with {output.ename}: "
@@ -132,9 +134,9 @@ class Executor:
         log = Path(f"{self._raw(chapter)}.log").read_text("utf-8", "replace").strip().splitlines()
         return f"{chapter.path.name} stopped, perhaps for lack of memory; try --limit. {' '.join(log[-1:])}"
 
-    def _keep(self, chapter: Chapter) -> None:
+    def _keep(self, chapter: Chapter, stamp: str | None) -> None:
         notebook = _for_publication(read_notebook(Path(f"{self._raw(chapter)}.ipynb")), chapter)
-        notebook.metadata["semcache_stamp"] = self._stamp(chapter)
+        notebook.metadata["semcache_stamp"] = stamp
         text = nbformat.writes(notebook)
         for file in chapter.files:
             path, name = (json.dumps(part, ensure_ascii=False)[1:-1] for part in (str(file), file.name))
@@ -166,14 +168,6 @@ def _for_publication(notebook: Any, chapter: Chapter) -> Any:
             cell.metadata.pop("jupyter", None)
             cell.metadata.update(tags=[*tags, "hide-cell"], mystnb=_SOLUTION_PROMPTS)
     return notebook
-
-
-def _digest(paths: Iterable[Path]) -> str:
-    digest = hashlib.sha256()
-    for file in (file for path in paths for file in files_under(path)):
-        with file.open("rb") as stream:
-            digest.update(file.name.encode() + hashlib.file_digest(stream, "sha256").digest())
-    return digest.hexdigest()
 
 
 def _stop(process: subprocess.Popen) -> None:

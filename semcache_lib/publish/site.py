@@ -5,17 +5,19 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import nbformat
 import yaml
+from filelock import FileLock, Timeout
 
 from ..errors import SemcacheError
 from ..workloads.load import load
 from .chapters import Chapter, chapters, pages, select
-from .execute import Executor
+from .execute import Executor, tool
 from .sources import book_folder, editable_book
 
 MARKER = ".semcache-site"  # only a folder that holds this file is ever replaced
@@ -42,11 +44,10 @@ def build_site(
         raise SemcacheError(f"{out} is among the book's sources. Choose another --out.")
     executed.mkdir(parents=True, exist_ok=True)
 
-    with tempfile.TemporaryDirectory(prefix=".building-", dir=out) as name:
-        scratch = Path(name)
+    with _scratch_folder(out) as scratch:
+        executor = Executor(book, executed, scratch, show_text)
         # Those that measure go first, since the others may read the tables that they publish.
         for measuring in (True, False):
-            executor = Executor(book, executed, scratch, show_text)
             batch = [chapter for chapter in notebooks if bool(chapter.value("recompute")) == measuring]
             if changed := [chapter for chapter in batch if not executor.is_current(chapter)]:
                 _embed_ahead(changed)
@@ -68,11 +69,29 @@ def build_site(
     return site
 
 
+@contextmanager
+def _scratch_folder(out: Path) -> Iterator[Path]:
+    """One build at a time has a folder in `out`, and first clears what a killed build left there."""
+    lock = FileLock(out / ".executed" / "lock")
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        raise SemcacheError(
+            f"Another build is writing to {out}. Wait for it, or choose another --out."
+        ) from None
+    with held:
+        for left in out.glob(".building-*"):
+            shutil.rmtree(left, ignore_errors=True)
+        with tempfile.TemporaryDirectory(prefix=".building-", dir=out) as name:
+            yield Path(name)
+
+
 def _embed_ahead(notebooks: Sequence[Chapter]) -> None:
     """Load each workload once, with a progress bar, so that no two kernels embed the same text."""
-    wanted = [(w, chapter.value("limit")) for chapter in notebooks for w in chapter.workloads]
-    for workload, limit in dict.fromkeys(wanted):
-        load(workload, limit=limit)
+    wanted = [(workload, chapter.reading) for chapter in notebooks for workload in chapter.workloads]
+    for workload, options in {repr(pair): pair for pair in wanted}.values():
+        with suppress(TypeError):  # an option that does not exist, which the notebook will report
+            load(workload, **options)
 
 
 def _stage(book: Path, sources: Path, selected: Sequence[str], executed: Mapping[str, Path]) -> None:
@@ -105,7 +124,7 @@ def _write_placeholder(book: Path, sources: Path, page: str) -> None:
 
 
 def _jupyter_book(sources: Path, scratch: Path) -> Path:
-    command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build", str(sources)]
+    command = [*tool("jupyter_book.cli.main", "main"), "build", str(sources)]
     command += ["--path-output", str(scratch), "--warningiserror", "--keep-going", "--quiet"]
     done = subprocess.run(command, capture_output=True, text=True, cwd=scratch)
     if done.returncode:

@@ -1,5 +1,6 @@
 """Where the book's sources are, and what a notebook may know about the build that runs it."""
 
+import glob
 import os
 import shutil
 from pathlib import Path
@@ -50,9 +51,5 @@ def files_under(path: Path) -> list[Path]:
     """A file, or a folder's files in a fixed order, less hidden ones and Python's caches."""
     if path.is_file():
         return [path]
-    return sorted(
-        file
-        for file in path.rglob("*")
-        if file.is_file()
-        and not any(part.startswith((".", "__pycache__")) for part in file.relative_to(path).parts)
-    )
+    found = glob.glob("**", root_dir=path, recursive=True)  # noqa: PTH207 (Path.rglob skips linked folders)
+    return [path / name for name in sorted(found) if "__pycache__" not in name and (path / name).is_file()]

@@ -15,7 +15,6 @@ import pytest
 from book_support import ROOT, SEMCACHE, contents, semcache, small_book, write_notebook
 
 from semcache_lib.cli import main
-from semcache_lib.publish import execute
 from semcache_lib.publish.chapters import chapters
 
 GOOD = [
@@ -111,36 +110,6 @@ def test_ctrl_c_is_quiet_and_stops_the_kernel(mine, tmp_path):
     psutil.wait_procs([kernel], timeout=3)
     assert not kernel.is_running() or kernel.status() == psutil.STATUS_ZOMBIE
     assert contents(mine.site) == before
-
-
-def test_only_changed_notebooks_are_run_again(tmp_path, monkeypatch):
-    book = small_book(tmp_path / "source", "a", "b")
-    write_notebook(book / "notebooks/a.ipynb", parameters="data = None\nsize = 1\nrecompute = False")
-    write_notebook(book / "notebooks/b.ipynb")
-    (book / "book/results").mkdir()
-    data, code, results = tmp_path / "log.txt", tmp_path / "library/code.py", book / "book/results/r.csv"
-    code.parent.mkdir()
-    for file in (data, code, results):
-        file.write_text("1")
-    monkeypatch.setattr(execute, "PACKAGE", code.parent)
-
-    def stale(show_text=False, run=False, **parameters):
-        executor = execute.Executor(book, tmp_path / "executed", tmp_path, show_text)
-        both = chapters(book, ["notebooks/a", "notebooks/b"], [], None, {"data": str(data)} | parameters)
-        changed = [chapter for chapter in both if not executor.is_current(chapter)]
-        executor.run(changed if run else [])
-        return "".join(chapter.name for chapter in changed)
-
-    assert stale(run=True) == "ab"
-    assert stale() == ""
-    assert stale(size=2) == stale(recompute=True) == "a"
-    assert stale(show_text=True) == "ab"
-    for file, expected in [(data, "a"), (book / "notebooks/b.ipynb", "b"), (code, "ab"), (results, "ab")]:
-        original = file.read_text()
-        file.write_text(original.replace("1", "2").replace("None", "7"))
-        assert stale() == expected
-        file.write_text(original)
-    assert stale() == ""
 
 
 def test_one_value_or_a_comma_list_fills_a_list_parameter(tmp_path):

@@ -1,0 +1,45 @@
+"""A digest of all that a notebook's output could depend on. While it is the same, the output is kept."""
+
+import hashlib
+import os
+import sys
+from importlib import metadata
+from pathlib import Path
+
+from ..workloads.embedding import get_embedder
+from .chapters import Chapter
+from .sources import PACKAGE, PACKAGED_BOOK, files_under
+
+
+class Stamper:
+    def __init__(self, book: Path) -> None:
+        self._book = book
+        self._packages = sorted(f"{package.name}=={package.version}" for package in metadata.distributions())
+        self._digests: dict[tuple[Path, tuple[int, ...]], str] = {}
+
+    def stamp(self, chapter: Chapter, *settings: object) -> str:
+        library = [file for file in files_under(PACKAGE) if not file.is_relative_to(PACKAGED_BOOK)]
+        beside = [file for file in files_under(self._book / "notebooks") if file.suffix != ".ipynb"]
+        named = [self._book / "book/results", chapter.path, *chapter.named_files]
+        files = [*library, *beside, *(file for path in named for file in files_under(path))]
+        folder = os.environ.get("SEMCACHE_SOURCES")
+        sources = files_under(Path(folder).expanduser().resolve()) if folder else []
+        inputs = [
+            [(str(file), self._digest(file)) for file in files],
+            [(str(file), _state(file)) for file in sources],  # whole datasets would take too long to read
+            [get_embedder(model).identity for model in (None, chapter.reading.get("model"))],
+            [sys.version, self._packages, chapter.plain_parameters, settings],
+        ]
+        return hashlib.sha256(repr(inputs).encode()).hexdigest()
+
+    def _digest(self, file: Path) -> str:
+        if (key := (file, _state(file))) not in self._digests:
+            with file.open("rb") as stream:
+                self._digests[key] = hashlib.file_digest(stream, "sha256").hexdigest()
+        return self._digests[key]
+
+
+def _state(file: Path) -> tuple[int, ...]:
+    """What any write changes: a program can set the time of modification back, but not that of change."""
+    status = file.stat()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
