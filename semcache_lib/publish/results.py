@@ -23,7 +23,7 @@ def published(
 ) -> pd.DataFrame:
     """The table book/results/NAME.csv. With `recompute`, `measure(load, **parameters)` makes it afresh.
 
-    `load` is `sc.load`, but notes each input's checksum and model for the provenance in NAME.json.
+    `load` is `sc.load`, but notes each input's checksum, model and precision for the provenance in NAME.json.
     """
     if recompute:
         _measure(name, measure, parameters)
@@ -86,6 +86,7 @@ def _measure(name: str, measure: Callable[..., pd.DataFrame], parameters: dict[s
             "requests": len(trace),
             "sha256": input_checksum(trace),
             "model": trace.origin.model,
+            "precision": trace.origin.precision,
             "synthetic": trace.origin.synthetic,
             "sample": trace.origin.sample,
         }

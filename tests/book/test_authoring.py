@@ -124,4 +124,5 @@ def test_published_tables_are_measured_only_on_request(shown, trace, tmp_path, m
     assert stored.hits[0] == sc.simulate(trace, "LRU", distance=0.5, capacity=5).hits
     assert stored.not_run[0] == ""
     assert stored.attrs["inputs"][0]["sha256"] == hashlib.sha256(json.dumps(trace.texts).encode()).hexdigest()
+    assert stored.attrs["inputs"][0]["precision"] == trace.origin.precision
     assert (stored.attrs["seed"], stored.attrs["command"]) == (3, "semcache book --only test")
