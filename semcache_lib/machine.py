@@ -29,9 +29,12 @@ def checkpoint() -> None:
 
 
 def parallel_map(
-    work: Callable[[Task], Result], tasks: Sequence[Task], description: str, unit: str
+    work: Callable[[Task], Result], tasks: Sequence[Task], description: str = "", unit: str = ""
 ) -> Iterator[Result]:
-    """Yield `work(task)` in order, on one thread per core. `work` should release the GIL."""
+    """Yield `work(task)` in order, on one thread per core. `work` should release the GIL.
+
+    With no description there is no progress bar, as for a step of longer work that has its own.
+    """
     if len(tasks) < 2 or abandoned.get():  # the cores are already shared out
         for task in tasks:
             checkpoint()
@@ -39,7 +42,8 @@ def parallel_map(
         return
     ended = threading.Event()
     pool = ThreadPoolExecutor(cpu_count(), initializer=abandoned.set, initargs=(ended.is_set,))
-    with threadpool_limits(1, "blas"), progress(description, len(tasks), unit) as bar:
+    hidden = {} if description else {"disable": True}
+    with threadpool_limits(1, "blas"), progress(description, len(tasks), unit, **hidden) as bar:
         try:
             for result in pool.map(work, tasks):
                 bar.update()

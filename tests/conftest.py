@@ -7,11 +7,24 @@ from pathlib import Path
 
 import pytest
 
+from semcache_lib.storage import cache_folder
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
 if SHARED.is_dir():
     os.environ.setdefault("SEMCACHE_SOURCES", str(SHARED / "workloads"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_earlier_results(tmp_path_factory):
+    """Graphs and runs are made afresh. Only downloads and embeddings, which are slow, are shared."""
+    folder = tmp_path_factory.mktemp("cache")
+    for kind in ("downloads", "embeddings"):
+        (folder / kind).symlink_to(cache_folder(kind), target_is_directory=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SEMCACHE_CACHE", str(folder))
+        yield
 
 
 def require(present, reason):

@@ -16,7 +16,7 @@ from .rows import Rows
 
 BYTES_PER_PAIR = 24  # at the peak of building; a built graph takes 8
 _FORMAT_VERSION = 1
-_FEWEST_POINTS_SAVED = 5_000  # fewer are quicker to redo than to read
+_FEWEST_POINTS_SAVED = 250  # fewer are quicker to redo than to read
 
 _building = threading.RLock()
 

@@ -112,7 +112,7 @@ def execute(
 def make_policy(plan: Plan) -> Policy:
     kind, requests = plan.policy.kind, len(plan.trace)
     capacity = requests if kind.unbounded else min(plan.capacity, requests)  # more would never be used
-    future = Future.of(plan.trace, plan.distance) if kind.clairvoyant else None
+    future = Future.of(plan.trace, plan.distance, kind.reads_covers) if kind.clairvoyant else None
     return plan.policy.make(Setting(capacity, plan.distance, plan.seed, future))
 
 

@@ -1,5 +1,6 @@
 """A grid of runs, on every core or on a cluster."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -16,6 +17,7 @@ from ..neighbours.graph import graph_of
 from ..neighbours.past import Past
 from ..neighbours.rows import Rows
 from ..neighbours.scan import Scan
+from ..policies.foresight import require_room
 from ..policies.registry import PAPER_POLICIES, PolicyLike, UpperBound, policy
 from ..units import no_bare_threshold, resolve_distance
 from ..workloads.trace import Trace
@@ -120,29 +122,44 @@ def _measure(shared: tuple[list[Plan], dict[float, Rows | Scan]], number: int) -
 
 
 def _sources(plans: list[Plan], neighbours: str) -> dict[float, Rows | Scan]:
-    """Neighbours for each radius. The widest goes first, so that its graph serves the rest."""
+    """Neighbours for each radius, so that no run has to build them alone. The widest graph serves the rest."""
     trace = plans[0].trace
     slots: dict[float, list[int]] = {}
     histories: dict[float, int] = {}
-    clairvoyant = {_rounded(plan.distance) for plan in plans if plan.policy.kind.clairvoyant}
     for plan in plans:
-        if plan.policy.kind.clairvoyant:
-            continue
-        probe = make_policy(plan)  # also finds bad parameters before slow work
-        if not probe.exact:
-            slots.setdefault(_rounded(probe.radius), []).append(probe.cache.count)
-        if probe.past_seen:
-            histories[_rounded(probe.radius)] = max(probe.history, histories.get(_rounded(probe.radius), 0))
-    sources = {}
-    for radius in sorted(clairvoyant | set(slots), reverse=True):
-        if radius in clairvoyant:
+        if not plan.policy.kind.clairvoyant:
+            probe = make_policy(plan)  # also finds bad parameters before slow work
+            radius = _rounded(probe.radius)
+            if not probe.exact:
+                slots.setdefault(radius, []).append(probe.cache.count)
+            if probe.past_seen:
+                histories[radius] = max(probe.history, histories.get(radius, 0))
+    foreseen, sources = _foreseeable(plans), {}
+    for radius in sorted(foreseen | set(slots), reverse=True):
+        if radius in foreseen:
             with suppress(CannotRunError):  # each such run will say so in its row
                 graph_of(trace.points, radius)
-        sizes = slots.get(radius, [])
-        sources[radius] = neighbours_for(trace, radius, len(sizes), sum(sizes), neighbours)
-        if radius in histories:  # its graph too is built by all the cores, not by the first run alone
-            Past(trace, histories[radius], radius, isinstance(sources[radius], Scan))
+        if sizes := slots.get(radius):
+            sources[radius] = neighbours_for(trace, radius, len(sizes), sum(sizes), neighbours)
+            if radius in histories:
+                Past(trace, histories[radius], radius, isinstance(sources[radius], Scan))
     return sources
+
+
+def _foreseeable(plans: list[Plan]) -> set[float]:
+    """The radii at which some clairvoyant run would fit. Those that would not are announced at once."""
+    names: dict[tuple[float, bool], set[str]] = {}
+    for plan in plans:
+        if plan.policy.kind.clairvoyant:
+            names.setdefault((plan.distance, plan.policy.kind.reads_covers), set()).add(plan.policy.name)
+    radii = set()
+    for (distance, covers), refused in names.items():
+        try:
+            require_room(plans[0].trace, distance, covers)
+            radii.add(_rounded(distance))
+        except CannotRunError as error:
+            print(f"Not running {', '.join(sorted(refused))}. {error}", file=sys.stderr)
+    return radii
 
 
 def _rounded(radius: float) -> float:

@@ -55,7 +55,7 @@ def _by_length(states: Callable[[np.ndarray], np.ndarray], texts: list[Tokens]) 
     def run(rows: list[int]) -> None:
         means[rows] = states(np.array([texts[row] for row in rows], np.int64)).mean(axis=1, dtype=np.float64)
 
-    list(parallel_map(run, batches, "Running the model", "batches"))
+    list(parallel_map(run, batches))
     return means
 
 

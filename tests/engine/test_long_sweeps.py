@@ -180,7 +180,7 @@ def test_a_refusal_is_not_kept(monkeypatch):
 
 def test_a_second_process_does_not_embed_build_or_compile():
     sweep = "print(len(sc.sweep(sc.load('demo', limit=600), ['LRU', 'FGRVB'], capacities=[{}])))"
-    prelude = "import semcache_lib as sc, semcache_lib.neighbours.graph as g; g._FEWEST_POINTS_SAVED = 0\n"
+    prelude = "import semcache_lib as sc, semcache_lib.neighbours.graph as g\n"
     output(python(sweep.format(10), prelude))
     forbid = """
 import numba.core.dispatcher as d, semcache_lib.workloads.embedding_cache as e

@@ -32,7 +32,7 @@ def test_every_row_equals_simulate():
         )
 
 
-def test_the_default_is_the_papers_grid_on_one_graph(monkeypatch):
+def test_the_default_is_the_papers_grid_on_one_graph(monkeypatch, empty_cache):
     radii, build = [], graph.build_graph
     monkeypatch.setattr(
         graph, "build_graph", lambda points, radius: radii.append(radius) or build(points, radius)
@@ -95,6 +95,7 @@ def test_a_huge_capacity_costs_no_memory():
         ({"batch_size": 0}, "batch_size"),
         ({"k": 0}, "k must"),
         ({"neighbours": "tree"}, "graph, scan"),
+        ({"threshold": 0.9}, "has no unit"),
         ({"trace": "demo"}, "load"),
     ],
 )
