@@ -4,6 +4,10 @@ import time
 
 import lazy_loader
 
+from .address_space import economise as _economise
+
+_economise()
+
 _IMPORTED_AT = time.time()
 
 # The public names are listed in __init__.pyi and imported on first use, so start-up is instant.

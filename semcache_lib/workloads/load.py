@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +15,21 @@ import pandas as pd
 
 from ..cluster import using
 from ..errors import SemcacheError, unknown_name, whole_number
+from ..memory import within_memory
+from . import limits
 from .catalog import CATALOG
 from .embedding import get_embedder
 from .embedding_cache import embed_cached
 from .logs import Log, clean_text, read_log
 from .trace import Origin, Trace
 from .vector_files import read_artifact, read_npy
-from .vectors import checked_vectors, distinct_rows
+from .vectors import distinct_vectors
 
 _UNCHECKED = "The vectors came ready made, so text that their model could not see was not checked."
+_BYTES_PER_TEXT, _BYTES_PER_CHARACTER = 2_000, 700  # the default model's vector and keys; tokenizing at worst
 
 
+@within_memory()
 def load(
     source: Any = "demo",
     *,
@@ -75,17 +80,21 @@ def load(
         origin = replace(origin, notes=(*origin.notes, f"Left out the last {cut:,} rows: past the limit."))
     if not len(requests):
         raise SemcacheError(f"{origin.name} has no requests. Give at least one.")
+    limits.check_rows(len(requests), origin.name)
+    longest = limits.longest_text(requests["text"]) if "text" in requests else 0
     context = requests.get("context") if guard else None
     if log.vectors is None:
+        needed = _BYTES_PER_TEXT * requests["text"].nunique() + _BYTES_PER_CHARACTER * longest
+        limits.check_room(needed, f"Embedding {origin.name}")
         with using(client):
             return _embedded(requests, origin, model, guard, context)
     if model is not None:
         raise SemcacheError(
             f"{origin.name} brings its own vectors, so no model is used. Leave the model out."
         )
-    vectors = checked_vectors(log.vectors[:limit])
+    vectors, rows = distinct_vectors(log.vectors[:limit])
     origin = replace(origin, notes=(*origin.notes, _UNCHECKED))
-    return Trace.assemble(requests, vectors, distinct_rows(vectors), origin, context)
+    return Trace.assemble(requests, vectors, rows, origin, context)
 
 
 def fetch(names: str | Iterable[str] = ("demo",), model: str | Path | None = None) -> list[Trace]:
@@ -109,18 +118,20 @@ def _embedded(
 
 def _read(source: Any, limit: int | None, seed: int, columns: dict[str, Any]) -> tuple[Origin, Log]:
     if isinstance(source, pd.DataFrame):
-        return Origin(), read_log(source, **columns)
+        return Origin(), read_log(source, limit=limit, **columns)
     if isinstance(source, str) and source.lower() in CATALOG:
         _refuse_columns(columns, source)
         workload = CATALOG[source.lower()]
         limit = limit or workload.requests
+        if workload.origin.synthetic:  # it has as many as are asked for
+            limits.check_rows(limit, f"{source} with limit={limit:,}")
         log = _from_texts(workload.source.read(limit, seed))
         return workload.origin, replace(log, requests=log.requests.iloc[:limit])
     if isinstance(source, str | os.PathLike):
         path = _existing_file(source)
         return Origin(path.name), _from_file(path, limit, columns)
     _refuse_columns(columns, "a list or an array")
-    return Origin(), _from_values(source)
+    return Origin(), _from_values(source, limit)
 
 
 def _existing_file(source: str | os.PathLike[str]) -> Path:
@@ -146,11 +157,11 @@ def _from_file(path: Path, limit: int | None, columns: dict[str, Any]) -> Log:
         )
     if path.suffix.lower() == ".npy":
         _refuse_columns(columns, path.name)
-        return _from_vectors(read_npy(path))
-    return read_log(path, **columns)
+        return _from_vectors(read_npy(path, limit))
+    return read_log(path, limit=limit, **columns)
 
 
-def _from_values(source: Any) -> Log:
+def _from_values(source: Any, limit: int | None) -> Log:
     if getattr(source, "ndim", 1) != 1:
         return _from_vectors(source)
     if not isinstance(source, Iterable) or isinstance(source, bytes | dict | set):
@@ -158,7 +169,9 @@ def _from_values(source: Any) -> Log:
             f"Cannot load a {type(source).__name__}. "
             "Give a catalog name, a file, a DataFrame, a list of strings or a 2-D array."
         )
-    values = list(source)
+    values = list(islice(source, limits.MAX_ROWS + 1))
+    if not limit:
+        limits.check_rows(len(values), "The list")
     if values and pd.api.types.is_list_like(values[0]) and not isinstance(values[0], dict):
         return _from_vectors(values)
     for position, value in enumerate(values):

@@ -9,24 +9,23 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 from xml.etree.ElementTree import ParseError
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..errors import SemcacheError, TooLargeError
+from ..errors import SemcacheError
 from ..machine import progress
-from ..memory import available_memory
+from . import limits
+from .limits import check_log, check_rows
 from .log_layouts import OTHER_KEYS, TEXT_KEYS, name_key
 from .log_table import Table
 
-MAX_BYTES = 1_000_000_000  # once unpacked
-MAX_ROWS = 2_000_000
-MEMORY_PER_BYTE = 10  # cells as Python objects, against their size in a file
 HEADER_ROWS = 30  # how far down a header is looked for
 DELIMITERS = ",;\t|"
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".ndjson", ".json", ".txt", ".log")
@@ -36,10 +35,13 @@ _FOOTER = re.compile(r"(grand )?totals?:?|\(\d+ rows?\)", re.IGNORECASE)
 Row = Sequence[Any]
 
 
-def read_table(source: Path | str | pd.DataFrame, asked: Iterable[str]) -> Table:
-    """`asked` has the columns that the user named, which help to tell a header from a title."""
+def read_table(source: Path | str | pd.DataFrame, asked: Iterable[str], most: int | None = None) -> Table:
+    """The table or, with `most`, about that many of its first rows.
+
+    `asked` has the columns that the user named, which help to tell a header from a title.
+    """
     if isinstance(source, pd.DataFrame):
-        return _frame(source)
+        return _frame(source.iloc[:most], len(source))
     path = Path(source).expanduser()
     zipped = path.suffix.lower() == ".gz"
     suffix = (path.with_suffix("") if zipped else path).suffix.lower()
@@ -47,61 +49,69 @@ def read_table(source: Path | str | pd.DataFrame, asked: Iterable[str]) -> Table
         raise SemcacheError(f"Its name should end in {', '.join(SUFFIXES)}, with .gz after it if gzipped.")
     keys = TEXT_KEYS | {name_key(name) for path in asked for name in (path, path.partition(".")[0])} - {""}
     try:
-        content = _content(path, zipped)
-        if suffix == ".parquet":
-            return _parquet(content)
-        if suffix == ".xlsx":
-            return _workbook(content, keys)
-        with io.TextIOWrapper(content, encoding="utf-8-sig") as file:
-            text = file.read()
+        if not most and suffix != ".parquet":
+            check_log(size=path.stat().st_size)
+        file: Any
+        with gzip.open(path) if zipped else path.open("rb") as file:
+            if suffix in (".parquet", ".xlsx"):  # these are not read in order
+                file = io.BytesIO(_first_lines(file, None)[0]) if zipped else file
+                return _parquet(file, most) if suffix == ".parquet" else _workbook(file, keys, most)
+            content, cut = _first_lines(file, most)
+        text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
+        del content
     except UnicodeDecodeError as error:
         raise SemcacheError("It is not UTF-8 text. Save it as UTF-8 (in Excel, as CSV UTF-8).") from error
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
         raise SemcacheError(f"{error.strerror}. Check the path.") from error
+    except MemoryError:  # Arrow's is among its other errors
+        raise
     except _DAMAGE as error:
         raise SemcacheError(f"It is damaged, or is not a {path.suffix} file. Export it again.") from error
     if "json" in suffix or re.match(r'\s*(\[\s*)?\{\s*"', text):
-        return _json(text)
-    return _delimited(text, keys) if suffix in (".csv", ".tsv") else _plain(text, keys)
+        return replace(_json(text), cut=cut)
+    return replace((_delimited if suffix in (".csv", ".tsv") else _plain)(text, keys, cut), cut=cut)
 
 
-def _check_size(rows: int = 0, size: int = 0) -> None:
-    if rows > MAX_ROWS or size > MAX_BYTES:
-        limit = f"{MAX_ROWS:,} rows" if rows > MAX_ROWS else f"{MAX_BYTES / 1e9:g} GB unpacked"
-        raise TooLargeError(f"It is over the limit of {limit}. Export a shorter period.")
-    if size and size * MEMORY_PER_BYTE > available_memory():
-        raise TooLargeError("It would not fit in the free memory. Export a shorter period, or fewer columns.")
-
-
-def _content(path: Path, zipped: bool) -> io.BytesIO:
-    _check_size(size=path.stat().st_size)
-    content = io.BytesIO()
-    with gzip.open(path) if zipped else path.open("rb") as file:
-        while content.write(file.read(1 << 24)):
-            _check_size(size=content.tell())
-    content.seek(0)
-    return content
+def _first_lines(file: BinaryIO, most: int | None) -> tuple[bytes, bool]:
+    """The file's content or, if it goes on, a little over `most` whole lines; and whether it does go on."""
+    content, lines, cells = io.BytesIO(), 0, 0
+    while chunk := file.read(1 << 20):
+        if most and lines > most:
+            return content.getvalue().rpartition(b"\n")[0], True
+        content.write(chunk)
+        lines += chunk.count(b"\n")
+        cells += max(chunk.count(mark) for mark in DELIMITERS.encode())
+        check_log(min(lines, limits.MAX_ROWS), content.tell(), cells)  # a quoted cell may have many lines
+    return content.getvalue(), False
 
 
 def _lines(text: str) -> list[str]:
-    _check_size(rows=text.count("\n"))
+    check_rows(text.count("\n"))
     return text.removesuffix("\n").split("\n") if text else []  # splitlines would cut at U+2028 too
 
 
-def _frame(frame: pd.DataFrame) -> Table:
-    _check_size(rows=len(frame))
+def _frame(frame: pd.DataFrame, all_rows: int) -> Table:
+    check_log(len(frame))
     if isinstance(frame.index, pd.DatetimeIndex):
         frame = frame.reset_index(names=frame.index.name or "date", allow_duplicates=True)
     elif all(name is not None and name not in frame for name in frame.index.names):
         frame = frame.reset_index()
-    return Table(frame.set_axis(range(1, len(frame) + 1)))
+    return Table(frame.set_axis(range(1, len(frame) + 1)), cut=len(frame) < all_rows)
 
 
-def _parquet(content: io.BytesIO) -> Table:
-    file = pq.ParquetFile(pa.BufferReader(content.getvalue()))
-    groups = map(file.metadata.row_group, range(file.num_row_groups))
-    _check_size(file.metadata.num_rows, sum(group.total_byte_size for group in groups))
-    return _frame(file.read().to_pandas(integer_object_nulls=True, maps_as_pydicts="lossy"))
+def _parquet(content: BinaryIO, most: int | None) -> Table:
+    file = pq.ParquetFile(content, buffer_size=1 << 20, pre_buffer=False)
+    wanted = min(file.metadata.num_rows, most or file.metadata.num_rows)
+    batches, rows, size = [], 0, 0
+    for batch in file.iter_batches(512, use_threads=False):  # only unpacking shows how large repeats are
+        batches.append(batch)
+        rows, size = rows + len(batch), size + batch.nbytes
+        check_log(wanted, size)
+        if rows >= wanted:
+            break
+    table = pa.Table.from_batches(batches, file.schema_arrow)[:wanted]
+    frame = table.to_pandas(integer_object_nulls=True, maps_as_pydicts="lossy", use_threads=False)
+    return _frame(frame, file.metadata.num_rows)
 
 
 def _json(text: str) -> Table:
@@ -120,7 +130,7 @@ def _json(text: str) -> Table:
             raise SemcacheError(f"It is not valid JSON or JSON Lines ({error}). Export it again.") from error
     else:
         records = dict(enumerate(_records(document), 1))
-    _check_size(rows=len(records))
+    check_rows(len(records))
     if objects := {number: record for number, record in records.items() if isinstance(record, dict)}:
         skipped["not a JSON object"] = [number for number in records if number not in objects]
     else:
@@ -142,41 +152,42 @@ def _records(document: Any) -> list[Any]:
     return [document]
 
 
-def _workbook(content: io.BytesIO, keys: set[str]) -> Table:
+def _workbook(content: BinaryIO, keys: set[str], most: int | None) -> Table:
     import openpyxl
 
-    _check_size(size=sum(part.file_size for part in zipfile.ZipFile(content).infolist()))
+    parts = zipfile.ZipFile(content).infolist()  # all but the sheets are always read whole
+    check_log(size=sum(part.file_size for part in parts if not (most and "worksheets/" in part.filename)))
     sheets = openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets
     lengths = {sheet: sheet.max_row for sheet in sheets}
     for sheet in sheets:
         sheet.reset_dimensions()  # some writers record too small a size
     headers = {sheet: _header(sheet.values, keys) for sheet in sheets}
     sheet = max(sheets, key=lambda sheet: (sheet.sheet_state == "visible", headers[sheet][0]))
-    with progress("Reading", lengths[sheet], "rows", iterable=sheet.values) as rows:
-        table = _grid(list(islice(rows, MAX_ROWS + HEADER_ROWS + 1)), headers[sheet][1])
+    wanted = (most or limits.MAX_ROWS) + HEADER_ROWS + 1
+    with progress("Reading", lengths[sheet], "rows", iterable=sheet.values) as values:
+        rows = list(islice(values, wanted))
+    table = _grid(rows, headers[sheet][1])
     if len(sheets) > 1:
         table.notes.append(f"Of {len(sheets)} sheets, only {sheet.title!r} was read.")
-    return table
+    return replace(table, cut=len(rows) == wanted)
 
 
-def _plain(text: str, keys: set[str]) -> Table:
+def _plain(text: str, keys: set[str], cut: bool) -> Table:
     """One query a line, unless the first line is a header: spreadsheets save tables as .txt too."""
     first = text.lstrip().partition("\n")[0]
-    if "\t" in first and _known(first.split("\t"), keys):
-        return _delimited(text, keys)
-    if any(_known(first.split(mark), keys) > 1 for mark in DELIMITERS):
-        return _delimited(text, keys)
+    if any(_known(first.split(mark), keys) > (mark != "\t") for mark in DELIMITERS if mark in first):
+        return _delimited(text, keys, cut)
     rows = [[line] for line in _lines(text)]
     if _known([first], keys) and first.rstrip()[-1].isalnum():
         return _grid(rows, _header(rows, keys)[1])
     return _grid([["text"], *rows], 0, first_row=0)
 
 
-def _delimited(text: str, keys: set[str]) -> Table:
+def _delimited(text: str, keys: set[str], cut: bool) -> Table:
     def parse(text: str, delimiter: str, strict: bool = False) -> Iterable[list[str]]:
         return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
 
-    csv.field_size_limit(MAX_BYTES)
+    csv.field_size_limit(limits.MAX_BYTES)
     head = text[:1_000_000]
     headers = {mark: _header(parse(head, mark), keys) for mark in DELIMITERS}
     delimiter = max(headers, key=lambda mark: headers[mark][0])
@@ -186,9 +197,11 @@ def _delimited(text: str, keys: set[str]) -> Table:
     problem = None
     try:
         # With one column there is nothing to separate, so commas belong to the queries.
-        rows.extend(islice(parse(text, delimiter if width > 1 else "\x1f", True), MAX_ROWS + HEADER_ROWS + 1))
+        rows.extend(
+            islice(parse(text, delimiter if width > 1 else "\x1f", True), limits.MAX_ROWS + HEADER_ROWS + 1)
+        )
     except csv.Error as error:
-        problem = error
+        problem = None if cut and "end of data" in str(error) else error  # the cut may fall inside a cell
     if delimiter == "\t" and (problem or len(rows) <= text.rstrip("\n").count("\n")):
         unquoted = [line.split("\t") for line in _lines(text)]  # in much TSV, a quote is just a character
         if all(len(row) == width for row in unquoted[header:] if any(row)):
@@ -234,7 +247,7 @@ def _header(table: Iterable[Row], keys: set[str]) -> tuple[tuple[int, int], int]
 
 
 def _grid(rows: Sequence[Row], header: int, first_row: int = 1) -> Table:
-    _check_size(rows=len(rows) - header - 1)
+    check_rows(len(rows) - header - 1)
     names = list(rows[header]) if rows else []
     while len(_filled(names)) == 1 and not _filled(names[-1:]):
         names.pop()  # or a query cut at its comma would pass for two cells

@@ -18,6 +18,7 @@ class Table:
     skipped: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))  # by reason
     notes: list[str] = field(default_factory=list)
     named: bool = True  # False where the header is only a row, which could be a query
+    cut: bool = False  # whether later rows were left unread
 
     def __post_init__(self) -> None:
         self.names = [as_text(name) for name in self.cells.columns]

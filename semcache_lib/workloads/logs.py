@@ -1,13 +1,14 @@
 """The one reader of users' logs: which columns mean what, and which rows are requests."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from ..errors import SemcacheError, unknown_name
+from ..errors import SemcacheError, TooLargeError, unknown_name
 from .log_cells import as_costs, as_seconds, as_texts, as_vectors, clean_text
 from .log_chats import CONTEXT_FIELDS, SYSTEM_FIELDS, Turn, digest, last_turn, response_text
 from .log_files import read_table
@@ -25,6 +26,8 @@ from .log_table import Table
 
 __all__ = ["Log", "clean_text", "read_log"]
 
+_SPARE_ROWS = 20_000  # read beyond a limit: some are skipped, and more rows settle a column's spelling
+
 
 @dataclass(frozen=True, eq=False)
 class Log:
@@ -36,6 +39,7 @@ class Log:
 def read_log(
     source: Path | str | pd.DataFrame,
     *,
+    limit: int | None = None,
     text_column: str | None = None,
     label_column: str | None = None,
     time_column: str | None = None,
@@ -48,6 +52,7 @@ def read_log(
 
     A column is a name or a dotted path. Left out, it is looked for (labels and vectors never are);
     "none" does without it. `scope_column` takes several, as a list or with commas between them.
+    With a `limit`, reading may stop once that many requests have been found.
     """
     given = {"text": text_column, "label": label_column, "time": time_column, "cost": cost_column}
     given |= {"response": response_column, "vector": vector_column}
@@ -57,10 +62,36 @@ def read_log(
         asked["scope"] = [str(name).strip() for name in scopes]
     asked = {role: [name for name in names if name.lower() != "none"] for role, names in asked.items()}
     try:
-        return _Reader(read_table(source, [name for names in asked.values() for name in names]), asked).read()
+        return _read_enough(source, asked, limit)
     except SemcacheError as error:
         subject = "the DataFrame" if isinstance(source, pd.DataFrame) else source
         raise type(error)(f"Cannot read {subject}. {error}") from error
+
+
+def _read_enough(source: Path | str | pd.DataFrame, asked: dict[str, list[str]], limit: int | None) -> Log:
+    """The first rows do for a limit, unless there are times: the earliest requests may lie anywhere."""
+    names = [name for names in asked.values() for name in names]
+    head, rows = None, limit and limit + _SPARE_ROWS
+    while limit and rows and head is None:
+        try:
+            table = read_table(source, names, rows)
+            note = f"Only the first {table.cells.index[-1]:,} rows were read."
+            log = _Reader(table, asked).read()
+        except TooLargeError:
+            raise
+        except SemcacheError:  # such as half a JSON document, or dates that only a later row settles
+            break
+        if not table.cut:
+            return log
+        if len(log.requests) > limit:
+            head = replace(log, notes=(*log.notes, note))
+        rows *= 2
+    if head and "time" not in head.requests:
+        return head
+    with suppress(*((TooLargeError, MemoryError) if head else ())):
+        return _Reader(read_table(source, names), asked).read()
+    assert head
+    return replace(head, notes=(*head.notes, "The rest, too large to read, may hold earlier requests."))
 
 
 class _Reader:

@@ -14,7 +14,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..errors import SemcacheError, whole_number
-from .vectors import checked_vectors, distinct_rows
+from ..memory import within_memory
+from .limits import check_room, longest_text
+from .vectors import distinct_vectors
 
 COLUMNS = ("text", "label", "time", "scope", "cost", "response")
 
@@ -71,6 +73,7 @@ class Trace:
     normalized: bool = True
 
     @classmethod
+    @within_memory()
     def from_vectors(
         cls,
         vectors: ArrayLike,
@@ -84,13 +87,15 @@ class Trace:
         name: str = "custom",
     ) -> Trace:
         """A trace of one vector per request. `normalize=False` keeps their lengths; `times` are seconds."""
-        matrix = checked_vectors(vectors, normalize)
-        requests = pd.DataFrame(index=pd.RangeIndex(len(matrix)))
+        matrix, rows = distinct_vectors(vectors, normalize)
+        requests = pd.DataFrame(index=pd.RangeIndex(len(rows)))
         given = {"text": texts, "label": labels, "time": times, "scope": scopes, "cost": costs}
         for column, values in given.items():
             if values is not None:
-                requests[column] = _one_per_request(column, values, len(matrix))
-        return cls.assemble(requests, matrix, distinct_rows(matrix), Origin(name), normalized=normalize)
+                requests[column] = _one_per_request(column, values, len(rows))
+        if texts is not None:
+            longest_text(requests["text"])
+        return cls.assemble(requests, matrix, rows, Origin(name), normalized=normalize)
 
     @classmethod
     def assemble(
@@ -113,7 +118,10 @@ class Trace:
         partitions = _group_ids(len(requests), requests.get("scope"), barriers)
         point_ids = _group_ids(len(requests), vector_rows, partitions)
         first = np.unique(point_ids, return_index=True)[1]
-        points = Points(np.ascontiguousarray(vectors[vector_rows[first]], np.float32), partitions[first])
+        if not np.array_equal(vector_rows[first], np.arange(len(vectors))):  # or else they need no copy
+            check_room(4 * len(first) * vectors.shape[1], f"Holding {len(first):,} distinct requests")
+            vectors = vectors[vector_rows[first]]
+        points = Points(np.ascontiguousarray(vectors, np.float32), partitions[first])
         return cls(requests, points, point_ids, origin, normalized)
 
     def __len__(self) -> int:

@@ -11,8 +11,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from semcache_lib import memory
 from semcache_lib.errors import SemcacheError, TooLargeError
-from semcache_lib.workloads import log_files
+from semcache_lib.workloads import limits
 from semcache_lib.workloads.logs import read_log
 
 TEXTS = ["NA", "007", 'Hi, is "crème" sweet; or | not?', "two\nlines", "null"]
@@ -209,7 +210,7 @@ def test_a_missing_file_gets_one_line(tmp_path):
 
 @pytest.mark.parametrize("suffix", WRITERS)
 def test_too_many_rows_are_refused(tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr(log_files, "MAX_ROWS", 4)
+    monkeypatch.setattr(limits, "MAX_ROWS", 4)
     WRITERS[suffix](pd.DataFrame(ROWS, columns=HEADER), tmp_path / f"log.{suffix}")
     with pytest.raises(TooLargeError, match="limit of 4 rows"):
         read_log(tmp_path / f"log.{suffix}")
@@ -217,9 +218,9 @@ def test_too_many_rows_are_refused(tmp_path, monkeypatch, suffix):
 
 def test_size_is_measured_after_unpacking(read, monkeypatch):
     content = gzip.compress(b"hello\n" * 1_000)
-    monkeypatch.setattr(log_files, "available_memory", lambda: 10_000)
+    monkeypatch.setattr(memory, "available_memory", lambda: 10_000)
     with pytest.raises(TooLargeError, match="free memory"):
         read(content, "a.txt.gz")
-    monkeypatch.setattr(log_files, "MAX_BYTES", 1_000)
+    monkeypatch.setattr(limits, "MAX_BYTES", 1_000)
     with pytest.raises(TooLargeError, match="GB unpacked"):
         read(content, "a.txt.gz")
