@@ -41,6 +41,7 @@ class Policy:
     past_seen = 0  # how many of the nearest among those it needs in `request.past_ages`
     reads_surprisal = False
     clairvoyant = False
+    reads_covers = False  # whether a clairvoyant one reads `future.covers`, which takes much memory
     exact = False  # only identical text hits
     unbounded = False  # has room for every request, whatever capacity was asked for
 

@@ -74,6 +74,7 @@ class CRVB(ClairvoyantPolicy):
 class RGRVB(ClairvoyantPolicy):
     """Belady's rule on next covers. Once full, it admits only a request whose next cover would miss."""
 
+    reads_covers = True
     residents_seen = ALL
 
     def __init__(self, setting: Setting) -> None:

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from functools import cached_property, lru_cache, partial
+import threading
+from functools import cached_property
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numba import njit
 
-from ..memory import require_memory
+from ..memory import within_memory
 from ..neighbours.graph import graph_of
+from .foresight import require_room
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from ..workloads.trace import Points, Trace
 
-_futures: WeakKeyDictionary[Trace, Callable[[float], Future]] = WeakKeyDictionary()
+_futures: WeakKeyDictionary[Trace, dict[float, Future]] = WeakKeyDictionary()  # the latest two of each
+_making = threading.Lock()  # or each core would make, and hold, its own
 
 
 class Future:
@@ -31,9 +32,19 @@ class Future:
         self.counts = np.bincount(point_ids, minlength=len(points))
 
     @staticmethod
-    def of(trace: Trace, distance: float) -> Future:
-        recent = lru_cache(maxsize=2)(partial(Future, trace.points, trace.point_ids))
-        return _futures.setdefault(trace, recent)(distance)
+    def of(trace: Trace, distance: float, covers: bool = False) -> Future:
+        """Refused before any slow work if it would not fit, with its `covers` if those will be read."""
+        with _making, within_memory():
+            recent = _futures.setdefault(trace, {})
+            if distance not in recent or (covers and "covers" not in vars(recent[distance])):
+                for old in [other for other in recent if other != distance][:-1]:
+                    del recent[old]
+                require_room(trace, distance, covers)
+            future = recent.pop(distance, None) or Future(trace.points, trace.point_ids, distance)
+            recent[distance] = future
+            if covers:
+                _ = future.covers
+            return future
 
     @cached_property
     def degrees(self) -> np.ndarray:
@@ -56,7 +67,6 @@ class Future:
     def covers(self) -> tuple[np.ndarray, np.ndarray]:
         """(starts, requests): those in range of point p are `requests[starts[p]:starts[p + 1]]`, in order."""
         starts = np.append(0, np.cumsum(self.degrees))
-        require_memory(4 * starts[-1], f"Listing {starts[-1]:,} future covers", len(self.point_ids))
         return starts, _list_covers(self.point_ids, self.graph.starts, self.graph.points, starts)
 
     @cached_property

@@ -64,7 +64,7 @@ POLICIES: dict[str, type[Policy]] = {
 class UpperBound(Policy):
     """No policy, but a name for `sweep`: its rows have the most hits that any policy could."""
 
-    clairvoyant = True
+    clairvoyant = reads_covers = True
 
     def __init__(self, setting: Setting) -> None:
         raise SemcacheError("UpperBound is a number of hits, not a policy to run. Ask sweep for it.")

@@ -14,6 +14,8 @@ import numpy as np
 from numba import njit
 
 from ..errors import CannotRunError
+from ..machine import checkpoint
+from ..memory import within_memory
 from ..policies.future import Future
 from .run import Plan
 
@@ -22,11 +24,12 @@ _MOST_STEPS, _FEWEST_STEPS = 300, 60
 _WORK = 1.5e9  # covers read over all the steps, which a dense trace spreads over fewer
 
 
+@within_memory()
 def upper_bound(plan: Plan) -> int:
     """No cache with this plan's trace, distance, capacity and admission has more hits."""
     if plan.batch_size > 1:
         raise CannotRunError("UpperBound holds for single requests, not for batches. Use batch_size=1.")
-    future = Future.of(plan.trace, plan.distance)
+    future = Future.of(plan.trace, plan.distance, covers=True)
     requests, capacity = len(plan.trace), min(plan.capacity, len(plan.trace))
     best = int(np.count_nonzero(future.previous_cover >= 0))  # the hits of a cache that keeps everything
     if plan.admit == "always" and _ample_capacity(future) <= capacity:
@@ -38,6 +41,7 @@ def upper_bound(plan: Plan) -> int:
     velocity = np.zeros_like(prices)
     steps = int(np.clip(_WORK / len(future.covers[1]), _FEWEST_STEPS, _MOST_STEPS))
     for stride in np.geomspace(2, 0.02, steps):
+        checkpoint()
         value, slopes = relaxation.solve(*prices)
         best = min(best, value)
         _descend(prices.ravel(), velocity.ravel(), slopes.ravel(), stride)
@@ -65,9 +69,7 @@ class Relaxation:
     def __init__(self, future: Future, capacity: int, misses_only: bool) -> None:
         self.point_ids, self.capacity, self.misses_only = future.point_ids, capacity, misses_only
         starts, self.covers = future.covers
-        first_requests = np.unique(self.point_ids, return_index=True)[1].astype(np.int32)
-        self.starts = np.flatnonzero(self.covers == np.repeat(first_requests, future.degrees))
-        self.ends = starts[1:]  # a point's covers matter only from its own first request on
+        self.starts, self.ends = _own_first_requests(self.point_ids, starts, self.covers), starts[1:]
 
     def solve(self, rewards: np.ndarray, rents: np.ndarray) -> tuple[int, np.ndarray]:
         """The bound that these give, and its slope in each reward and, per slot, in each rent."""
@@ -80,6 +82,16 @@ class Relaxation:
         slopes[0] -= 1
         slopes[1] = 1 - np.cumsum(slopes[1]) * (1 / self.capacity)
         return (int(kept.sum()) + self.capacity * int(rent_before[-1]) + profit) // _HIT, slopes
+
+
+@njit(cache=True, nogil=True)
+def _own_first_requests(point_ids: np.ndarray, starts: np.ndarray, covers: np.ndarray) -> np.ndarray:
+    """Where each point is first requested among its covers. Those before do not matter."""
+    places = starts[:-1].copy()
+    for point in range(len(places)):
+        while point_ids[covers[places[point]]] != point:
+            places[point] += 1
+    return places
 
 
 @njit(cache=True, nogil=True)

@@ -15,7 +15,7 @@ from ..policies.future import Future
 from ..policies.queues import NONE
 from ..policies.registry import PolicyChoice, policy
 from ..policies.request import Request
-from ..units import resolve_distance
+from ..units import no_bare_threshold, resolve_distance
 from ..workloads.trace import Trace
 from .bound import upper_bound
 from .run import Plan, Run
@@ -49,6 +49,7 @@ class Optimum:
         return f"<VOPT on {self.run.plan.trace.origin.title}: {hits} hits in {self.run.requests:,}>"
 
 
+@no_bare_threshold
 def vopt(
     trace: Trace,
     *,
@@ -66,12 +67,7 @@ def vopt(
     if not (isinstance(time_limit, Real) and time_limit > 0):
         raise SemcacheError(f"time_limit must be a positive number of seconds, not {time_limit!r}.")
     plan = Plan(trace, policy("DiscountedCover"), threshold, capacity, admit)
-    future = Future.of(trace, threshold)
-    if (pairs := (future.counts @ future.degrees - len(trace)) // 2) > MOST_SPANS:
-        raise TooLargeError(
-            f"Exact VOPT takes at most {MOST_SPANS:,} pairs of requests in range, and here are {pairs:,}. "
-            "Use fewer requests, or sweep DiscountedCover and UpperBound, which bracket it."
-        )
+    _require_few_pairs(trace, threshold)
     best = Optimum(_replay(plan), upper_bound(plan))
     deadline = time.monotonic() + time_limit
     # Evicting at will makes a far smaller program, and is no advantage unless it forces a useful miss.
@@ -79,6 +75,20 @@ def vopt(
         if best.gap and (seconds := deadline - time.monotonic()) > 0:
             best = solve(plan, best, evict_at_will, seconds)
     return best
+
+
+def _require_few_pairs(trace: Trace, distance: float) -> None:
+    """Count in ever longer beginnings of the trace, so that a long one is refused without its graph."""
+    fitting = math.isqrt(2 * MOST_SPANS)
+    while fitting < len(trace):
+        beginning = trace if 2 * fitting >= len(trace) else trace[: 2 * fitting]
+        future = Future.of(beginning, distance)
+        if (future.counts @ future.degrees - len(beginning)) // 2 > MOST_SPANS:
+            raise TooLargeError(
+                f"Exact VOPT takes at most {MOST_SPANS:,} pairs of requests in range. Use the first "
+                f"{fitting:,} requests, or sweep DiscountedCover and UpperBound, which bracket it."
+            )
+        fitting = len(beginning)
 
 
 def solve(plan: Plan, known: Optimum, evict_at_will: bool, seconds: float) -> Optimum:

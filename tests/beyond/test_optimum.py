@@ -130,7 +130,7 @@ def test_the_smallest_traces(keys):
 
 
 def test_vopt_refuses_a_large_trace_and_a_bad_time_limit():
-    with pytest.raises(sc.SemcacheError, match="pairs of requests in range, and here are 1,999,000"):
+    with pytest.raises(sc.SemcacheError, match="Use the first 316 requests"):
         sc.vopt(key_trace([0] * 2_000), distance=0.5, capacity=1)
     for limit in (0, float("nan"), "60"):
         with pytest.raises(sc.SemcacheError, match="time_limit"):

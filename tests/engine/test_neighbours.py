@@ -123,13 +123,13 @@ def test_a_slow_read_of_a_narrow_graph_never_replaces_a_wider_one(empty_cache, m
 
 def test_without_room_for_a_graph_online_runs_scan_and_clairvoyant_ones_are_refused(monkeypatch):
     settings = {"distances": [1.2], "capacities": [20]}
-    expected = sc.sweep(clustered_trace(6, 1_500), ["LFU"], **settings)
+    expected = sc.sweep(clustered_trace(6, 1_500), ["LFU"], neighbours="scan", **settings)
     for module in (memory, choice):
         monkeypatch.setattr(module, "available_memory", lambda: 1_000_000)
     trace = clustered_trace(6, 1_500)
     assert isinstance(choice.neighbours_for(trace, 1.2, 1, 20), Scan)
     assert isinstance(choice.neighbours_for(trace, 0.1, 1, 20), Rows)
-    with pytest.raises(TooLargeError, match=r"needs about .* GB.*at most about \d+ requests"):
+    with pytest.raises(TooLargeError, match=r"needs about .* GB.*the first \d+ requests"):
         sc.simulate(trace, "FGRVB", distance=1.2, capacity=20)
     table = sc.sweep(trace, ["LFU", "FGRVB"], **settings)
     assert table.hits[0] == expected.hits[0]
