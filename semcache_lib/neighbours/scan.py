@@ -63,7 +63,7 @@ class Scan:
         strips = [distinct[start : start + TILE_ROWS] for start in range(0, len(distinct), TILE_ROWS)]
         found = [
             pairs._replace(left=np.searchsorted(distinct, pairs.left).astype(np.int32))
-            for pairs in parallel_map(against_all, strips, "Scanning", "strips")
+            for pairs in parallel_map(against_all, strips)
         ]
         return Rows.from_pairs(len(distinct), found), row_ids.astype(np.int32)
 
@@ -84,8 +84,8 @@ def floors_between(points: Points, rows: np.ndarray, columns: np.ndarray) -> np.
             ids = columns[start : start + _COLUMNS_AT_ONCE]
             others = vectors[ids]
             others -= centre
-            squares = [np.einsum("ij,ij->i", side, side) * (1 - slack) for side in (ones, others)]
-            _fill_floors(floors, start, ones @ others.T, *squares, partitions[rows], partitions[ids])
+            own, theirs = (np.einsum("ij,ij->i", side, side) * (1 - slack) for side in (ones, others))
+            _fill_floors(floors, start, ones @ others.T, own, theirs, partitions[rows], partitions[ids])
     return floors
 
 
@@ -108,7 +108,7 @@ def _fill_floors(
             filled[column] = floor if row_partitions[row] == column_partitions[column] else np.float32(np.inf)
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)  # cached as part of each replay, whose fingerprint covers `l2`
 def shortlist(
     vectors: np.ndarray,
     point: int,

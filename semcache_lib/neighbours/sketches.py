@@ -1,7 +1,8 @@
 """Sketches: 48 bytes that stand in for a vector of any length (Charikar's sign random projections).
 
 Each bit tells on which side of a fixed, random plane the vector lies, so the share of bits in which two
-sketches differ estimates the angle between their vectors.
+sketches differ estimates the angle between their vectors. All compiled code that reads them is here, since
+Numba's cache would miss an edit to another file.
 """
 
 from typing import Any
@@ -14,7 +15,9 @@ BITS = 384
 WORDS = BITS // 64
 # The L2 distance between unit vectors that each number of differing bits stands for.
 DISTANCES = (2 * np.sin(np.pi / 2 * np.arange(BITS + 1) / BITS)).astype(np.float32)
+VACANT = -1  # in place of a partition
 
+_PARTITION_BITS = 2**31 - 1  # all of a trace's; a clash of two hashes would sway evictions, never hits
 _TURNS = 3  # of flipping signs and mixing; enough to pass for a random rotation
 
 
@@ -99,3 +102,71 @@ def close_sketches(
                     found[size, 0], found[size, 1], found[size, 2] = one, other, counts[at]
                     size += 1
     return found[:size].copy()
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _insert(ages: np.ndarray, distances: np.ndarray, row: int, size: int, age: int, distance: float) -> int:
+    """Put a request in its place in a row that holds `size`, dropping the last of a full one."""
+    place, limit = size, ages.shape[1]
+    while place and (distances[row, place - 1], ages[row, place - 1]) > (distance, age):
+        if place < limit:
+            ages[row, place], distances[row, place] = ages[row, place - 1], distances[row, place - 1]
+        place -= 1
+    if place < limit:
+        ages[row, place], distances[row, place] = age, distance
+    return min(size + 1, limit)
+
+
+@njit(cache=True, nogil=True)
+def search_ring(
+    columns: np.ndarray,
+    held_partitions: np.ndarray,
+    bits: int,
+    first: int,
+    sketches: np.ndarray,
+    partitions: np.ndarray,
+    ages: np.ndarray,
+    distances: np.ndarray,
+) -> None:
+    history = len(held_partitions)
+    counts = np.empty(min(history, first + len(sketches)), np.int32)
+    ages[:] = 0
+    for row in range(len(sketches)):
+        own, partition, size = (first + row) % history, partitions[row] & _PARTITION_BITS, 0
+        held_partitions[own] = VACANT
+        count_differences(sketches[row], columns, counts)
+        reach = bits
+        for at in range(len(counts)):
+            if counts[at] < reach and held_partitions[at] == partition:
+                size = _insert(ages, distances, row, size, (own - at) % history, DISTANCES[counts[at]])
+                while size == ages.shape[1] and DISTANCES[reach - 1] > distances[row, size - 1]:
+                    reach -= 1  # the row is full, so nothing beyond its last can enter
+                if counts[at] == 0:
+                    held_partitions[at] = VACANT
+        columns[:, own], held_partitions[own] = sketches[row], partition
+
+
+@njit(cache=True, nogil=True)
+def search_graph(
+    starts: np.ndarray,
+    points: np.ndarray,
+    lengths: np.ndarray,
+    latest: np.ndarray,
+    history: int,
+    radius: np.float32,
+    first: int,
+    ids: np.ndarray,
+    ages: np.ndarray,
+    distances: np.ndarray,
+) -> None:
+    limit = ages.shape[1]
+    ages[:] = 0
+    for row, point in enumerate(ids):
+        size = 0
+        for edge in range(starts[point], starts[point + 1]):
+            if lengths[edge] >= radius or (size == limit and lengths[edge] > distances[row, limit - 1]):
+                break
+            age = first + row - latest[points[edge]]
+            if age < history:
+                size = _insert(ages, distances, row, size, age, lengths[edge])
+        latest[point] = first + row
