@@ -18,22 +18,25 @@ def copies(spread, count=20_000):
 
 
 @pytest.mark.parametrize("analyse", ANALYSES)
-def test_near_copies_are_refused_before_any_work_with_a_length_that_fits(analyse, monkeypatch):
-    for work in (
-        "neighbours.graph.build_graph",
-        "analysis.geometry.tally_pairs",
-        "analysis.advice.replays.simulate",
-    ):
-        monkeypatch.setattr(f"semcache_lib.{work}", lambda *_, **__: pytest.fail("work began"))
-    trace = copies(spread=0.01)
+def test_near_copies_are_refused_at_once_with_a_length_that_fits(analyse, monkeypatch):
+    for work in ("neighbours.graph.build_graph", "analysis.geometry.tally_pairs"):
+        monkeypatch.setattr(f"semcache_lib.{work}", lambda *_: pytest.fail("every pair was measured"))
+    monkeypatch.setattr("semcache_lib.analysis.advice.replays._MOST_COMPARISONS", 1_000_000)
+    trace = copies(spread=0.04)
     with pytest.raises(sc.SemcacheError, match="too dense") as refusal:
         analyse(trace)
     fitting = int(re.search(r"first ([\d,]+)", str(refusal.value))[1].replace(",", ""))
     assert graph_fits(trace[:fitting], 0.9) and not graph_fits(trace[: 2 * fitting], 0.9)
 
 
+def test_advice_scans_near_copies_of_which_a_cache_stores_few():
+    trace = copies(spread=0.002, count=8_000)
+    assert not graph_fits(trace, 0.1)
+    assert set(sc.advise(trace).tables.thresholds.hit_rate) == {1}
+
+
 def test_exact_copies_are_not_refused():
     advice, geometry, reuse = (analyse(copies(spread=0)) for analyse in ANALYSES)
-    assert advice.exact_hit_rate == 1
+    assert advice.exact_hit_rate == 1 and "use 1 entry " in advice.summary[3]
     assert set(geometry.neighbours.neighbours) == {19_999}
     assert set(reuse.share) == {19_999 / 20_000}

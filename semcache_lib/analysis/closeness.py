@@ -15,14 +15,12 @@ def graph_fits(trace: Trace, distance: float) -> bool:
     return graph_pays(trace.points, len(trace), distance, _MANY_RUNS, _MANY_RUNS * len(trace))
 
 
-def require_graph(trace: Trace, distance: float, work: str) -> None:
-    """Refuse work that needs the whole graph, if that is too large. Name a length that would fit."""
-    if graph_fits(trace, distance):
-        return
+def too_dense(trace: Trace, distance: float, work: str) -> TooLargeError:
+    """The refusal of work whose graph does not fit, with a length at which it would."""
     fitting = len(trace) // 2
     while fitting > 1 and not graph_fits(trace[:fitting], distance):
         fitting //= 2
-    raise TooLargeError(
+    return TooLargeError(
         f"{trace.name} is too dense for {work}: too many pairs of requests lie within distance "
         f"{distance:.2g}. Its first {fitting:,} requests would fit, so give that as the limit."
     )
@@ -30,7 +28,8 @@ def require_graph(trace: Trace, distance: float, work: str) -> None:
 
 def cliques_of(trace: Trace, distance: float) -> np.ndarray:
     """Each request's clique in CRVB's partition, which is what the paper calls a cluster."""
-    require_graph(trace, distance, "finding clusters")
+    if not graph_fits(trace, distance):
+        raise too_dense(trace, distance, "finding clusters")
     return Future.of(trace, distance).cliques[trace.point_ids]
 
 

@@ -13,11 +13,12 @@ from ...neighbours.graph import graph_of
 from ...simulation.simulate import simulate
 from ...units import cosine_of, distance_of
 from ...workloads.trace import Trace
-from ..closeness import graph_fits, require_graph
+from ..closeness import graph_fits, too_dense
 
 THRESHOLDS = 60
 LOOSEST_DISTANCE = 0.9
-_LEAST_REACH = 0.2  # a log that is too dense for a graph even here is refused
+_LEAST_REACH = 0.2  # a log that is too dense for a graph even here is scanned
+_MOST_COMPARISONS = 200_000_000  # in each scan
 _SHARE_OF_TYPICAL = 0.8  # of the distance between two queries drawn at random
 _RANDOM_PAIRS = 2_000
 
@@ -102,12 +103,19 @@ class Replays:
         typical = float(np.median(np.linalg.norm(points.vectors[one] - points.vectors[other], axis=1)))
         reach = float(np.clip(_SHARE_OF_TYPICAL * typical, _LEAST_REACH, LOOSEST_DISTANCE))
         while reach > _LEAST_REACH and not graph_fits(self.trace, reach):
-            reach *= 0.85  # with no graph, the runs would take hours
+            reach *= 0.85  # scans are far slower
         steps = np.linspace(0, reach, THRESHOLDS + 1)[1:].tolist()
         rounded = {math.ceil(1000 * cosine_of(step) - 1e-6) / 1000 for step in steps} - {1}
-        require_graph(self.trace, distance_of(min(rounded)), "advice")
-        graph_of(points, distance_of(min(rounded)))  # one graph serves every run
+        if graph_fits(self.trace, widest := distance_of(min(rounded))):
+            graph_of(points, widest)  # one graph serves every run
+        elif not self._scans_are_short(max(rounded)):
+            raise too_dense(self.trace, widest, "advice")
         return sorted(rounded, reverse=True)
+
+    def _scans_are_short(self, strictest: float) -> bool:
+        """A scan compares each request with every entry, so near-copies will do if few of them are stored."""
+        room = 1 + _MOST_COMPARISONS // len(self.trace)
+        return self.most_entries(self.unlimited(strictest)._replace(capacity=room)) < room
 
     def _run(self, setup: Setup) -> tuple[Hits, int]:
         trace = self.trace

@@ -42,6 +42,10 @@ def duration(seconds: float) -> str:
     return f"{count:g} {unit}{'s' * (count != 1)}"
 
 
+def entries(count: int | None) -> str:
+    return f"{count:,} {'entry' if count == 1 else 'entries'}"
+
+
 def percent(share: float) -> str:
     """As precise as a budget may be."""
     return f"{100 * share:.3g}%"
@@ -124,7 +128,7 @@ def _gain(advice: Advice) -> str:
 
 def _settings(advice: Advice) -> str:
     setup = advice.setup
-    size = f"{setup.capacity:,} entries (about {max(0.1, advice.bytes_of(setup) / 1e6):,.1f} MB)"
+    size = f"{entries(setup.capacity)} (about {max(0.1, advice.bytes_of(setup) / 1e6):,.1f} MB)"
     kind = "sliding" if setup.sliding else "fixed"
     ttl = f", with a {kind} TTL of {duration(setup.ttl)}" if setup.ttl else ""
     if advice.safe:

@@ -15,7 +15,7 @@ from ...units import cosine_of, distance_of
 from ..closeness import pooled
 from .replays import Hits, Replays, Setup
 from .sizing import capacities, lead
-from .summary import duration
+from .summary import duration, entries
 
 if TYPE_CHECKING:
     from .advice import Advice
@@ -75,10 +75,10 @@ class Tables:
     @cached_property
     def savings(self) -> pd.DataFrame:
         advice, replays = self._advice, self._replays
-        caches = {f"Exact matching, {advice.capacity:,} entries": advice.exact} if advice.capacity else {}
+        caches = {f"Exact matching, {entries(advice.capacity)}": advice.exact} if advice.capacity else {}
         caches["Exact matching, no limit"] = replays.unlimited(None)
         if advice.safe:
-            caches[f"Semantic, {advice.capacity:,} entries (advised)"] = advice.setup
+            caches[f"Semantic, {entries(advice.capacity)} (advised)"] = advice.setup
             caches["Semantic, no limit"] = replays.unlimited(advice.cosine)
         else:
             caches[f"Semantic at cosine {self._examined.cosine} (not advised)"] = self._examined
@@ -186,9 +186,9 @@ class Tables:
         if self._pairs is None or not self._evidence:
             return None
         by_entry = self._pairs.groupby("cached_query", sort=False)["hits"]
-        entries = by_entry.agg(false_hits="sum", queries="size")
-        entries["share"] = entries["false_hits"] / entries["false_hits"].sum()
-        return entries.nlargest(_EXAMPLES // 2, "false_hits").reset_index()
+        worst = by_entry.agg(false_hits="sum", queries="size")
+        worst["share"] = worst["false_hits"] / worst["false_hits"].sum()
+        return worst.nlargest(_EXAMPLES // 2, "false_hits").reset_index()
 
     @cached_property
     def _pairs(self) -> pd.DataFrame | None:
