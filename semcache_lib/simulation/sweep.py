@@ -122,7 +122,7 @@ def _measure(shared: tuple[list[Plan], dict[float, Rows | Scan]], number: int) -
 
 
 def _sources(plans: list[Plan], neighbours: str) -> dict[float, Rows | Scan]:
-    """Neighbours for each radius, so that no run has to build them alone. The widest graph serves the rest."""
+    """Neighbours for each radius, so that no run builds them alone. The widest graph serves the rest."""
     trace = plans[0].trace
     slots: dict[float, list[int]] = {}
     histories: dict[float, int] = {}
