@@ -8,4 +8,4 @@ dependencies:
   - pip
   - cxx-compiler # hnswlib has no wheels
   - pip:
-      - -e .[datasets,sentence-transformers,faiss,hnswlib,milvus]
+      - -e .[dask,datasets,sentence-transformers,faiss,hnswlib,milvus]

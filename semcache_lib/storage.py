@@ -35,7 +35,9 @@ _warned: set[str] = set()
 
 def cache_folder(kind: str = "", make: bool = True) -> Path:
     """The folder for one kind of cached file, such as "graphs". SEMCACHE_CACHE moves them all."""
-    folder = Path(os.environ.get("SEMCACHE_CACHE") or platformdirs.user_cache_dir("semcache"), kind)
+    folder = Path(
+        os.environ.get("SEMCACHE_CACHE") or platformdirs.user_cache_dir("semcache"), kind
+    ).expanduser()
     try:
         if make:
             folder.mkdir(parents=True, exist_ok=True)

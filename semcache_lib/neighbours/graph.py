@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 
 from ..cluster import spread
-from ..memory import require_memory
+from ..memory import available_memory, require_memory
 from ..storage import DAMAGE, cache_folder, saving, write_arrays
 from ..workloads.trace import Points
 from .pairs import TILE_ROWS, PairFinder, Pairs, Sketches, SketchFinder, estimate_pairs
@@ -48,7 +48,8 @@ def _kept_graph(points: Points, radius: float) -> Rows | None:
     if len(points) < _FEWEST_POINTS_SAVED:
         return None
     with suppress(*DAMAGE), h5py.File(_path(points), locking=False) as file:  # a damaged graph is rebuilt
-        if (reach := float(file["radius"][0])) >= radius:
+        reach = float(file["radius"][0])
+        if reach >= radius and _path(points).stat().st_size < available_memory() / 2:
             points.derived["graph"] = reach, Rows(*(file[name][:] for name in Rows._fields))
             return points.derived["graph"][1]
     return None

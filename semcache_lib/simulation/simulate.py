@@ -10,6 +10,7 @@ from numba.core.errors import NumbaError
 
 from ..errors import CannotRunError, SemcacheError
 from ..machine import checkpoint, progress
+from ..memory import within_memory
 from ..neighbours.choice import neighbours_for
 from ..neighbours.past import Past
 from ..neighbours.rows import Rows
@@ -71,6 +72,7 @@ def checked_trace(trace: Trace) -> Trace:
     return trace
 
 
+@within_memory()
 def execute(
     plan: Plan, source_for: Callable[[Policy], Rows | Scan], on_progress: Callable[[int], object] = int
 ) -> Run:

@@ -12,11 +12,13 @@ import pandas as pd
 
 from ..cluster import connected, spread, using
 from ..errors import CannotRunError, SemcacheError
+from ..memory import within_memory
 from ..neighbours.choice import neighbours_for
 from ..neighbours.graph import graph_of
 from ..neighbours.past import Past
 from ..neighbours.rows import Rows
 from ..neighbours.scan import Scan
+from ..policies.base import Policy
 from ..policies.foresight import require_room
 from ..policies.registry import PAPER_POLICIES, PolicyLike, UpperBound, policy
 from ..units import no_bare_threshold, resolve_distance
@@ -111,16 +113,22 @@ def _run_all(plans: list[Plan], neighbours: str, resume: bool, client: Any) -> l
 def _measure(shared: tuple[list[Plan], dict[float, Rows | Scan]], number: int) -> dict[str, Any]:
     plans, sources = shared
     plan = plans[number]
+
+    def source_for(made: Policy) -> Rows | Scan:
+        radius = _rounded(made.radius)
+        return graph_of(plan.trace.points, radius) if made.clairvoyant else sources[radius]
+
     try:
         if plan.policy.kind is UpperBound:
             hits = upper_bound(plan)
             return {"hits": hits, "hit_rate": hits / len(plan.trace)}
-        run = execute(plan, lambda made: sources[_rounded(made.radius)])
+        run = execute(plan, source_for)
         return {metric: getattr(run, metric) for metric in METRICS}
     except CannotRunError as error:
         return {"not_run": str(error)}
 
 
+@within_memory()
 def _sources(plans: list[Plan], neighbours: str) -> dict[float, Rows | Scan]:
     """Neighbours for each radius, so that no run builds them alone. The widest graph serves the rest."""
     trace = plans[0].trace
