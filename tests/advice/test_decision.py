@@ -144,6 +144,12 @@ def test_scopes_cost_hits(make_log):
     assert rates[0] < rates[1] == pooled.hit[500:].mean()
 
 
+@pytest.mark.parametrize(("follow_ups", "shown"), [(5, False), (50, True)])
+def test_the_cost_of_the_guard_is_shown_once_it_could_matter(make_log, follow_ups, shown):
+    log = make_log(1_000).assign(history=lambda rows: rows.text.where(rows.index < follow_ups, ""))
+    assert (sc.advise(labelled(log)).tables.scopes is not None) == shown
+
+
 def test_a_policy_is_advised_over_lru_only_beyond_noise(make_log):
     log = make_log(6_000, topics=10)
     one_offs = make_log(6_000, topics=3_000, seed=1).assign(

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .advice import Advice
 
 WARM_UP = 0.1  # of the log
+_FEW_APART = 0.01  # of the requests
 _EXAMPLES = 10
 _EXAMPLE_TTLS = (3_600.0, 86_400.0)
 _NEGATION = re.compile(r"\b(?:no|not|never|without|cannot)\b|n['\u2019]t\b")
@@ -118,11 +119,12 @@ class Tables:
 
     @cached_property
     def scopes(self) -> pd.DataFrame | None:
-        """What keeping requests apart costs in hits."""
+        """What keeping requests apart costs in hits. A few blind spots are not worth its second graph."""
         trace = self._trace
-        if len(np.unique(trace.points.partitions)) < 2:
-            return None
         scopes = 1 if trace.scopes is None else len(pd.unique(trace.scopes))
+        together = np.bincount(trace.points.partitions[trace.point_ids]).max()
+        if scopes == 1 and together > (1 - _FEW_APART) * len(trace):
+            return None
         ways = [("Kept apart", scopes, self._replays), ("All in one pool", 1, Replays(pooled(trace)))]
         return pd.DataFrame(
             {
