@@ -1,5 +1,6 @@
 """The per-user cache folder, and writes that either finish or change nothing."""
 
+import errno
 import io
 import os
 import re
@@ -94,6 +95,10 @@ def atomic_path(target: Path) -> Iterator[Path]:
     try:
         yield scratch
         scratch.replace(target)
+    except OSError as error:
+        if error.errno == errno.ENOSPC:
+            error.filename = str(target)  # a failed write names no file
+        raise
     finally:
         scratch.unlink(missing_ok=True)
 

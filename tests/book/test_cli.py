@@ -80,7 +80,7 @@ def test_a_failed_write_leaves_the_earlier_table(vectors, tmp_path, monkeypatch,
     monkeypatch.setattr(pd.DataFrame, "to_parquet", fill_the_disk)
     (tmp_path / "runs.parquet").write_text("earlier")
     assert cli.main(["sweep", vectors, "--policies", "LRU", "--out", "runs.parquet"]) == 1
-    assert "No space left" in capsys.readouterr().err.splitlines()[-1]
+    assert "No space left on device: 'runs.parquet'" in capsys.readouterr().err.splitlines()[-1]
     assert (tmp_path / "runs.parquet").read_text() == "earlier"
     assert len(list(tmp_path.iterdir())) == 2
 
