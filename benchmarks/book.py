@@ -7,7 +7,6 @@ from argparse import Namespace
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from statistics import median_low
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
@@ -47,6 +46,6 @@ def run(options: Namespace) -> Iterator[str]:
         for name in ("_config.yml", "_toc.yml"):
             shutil.copy(book_folder() / name, book)
         with patch.dict(os.environ, {BOOK_VARIABLE: str(book)}):
-            for size in options.book_sizes or [median_low(options.sizes)]:
+            for size in options.book_sizes or sorted(options.sizes)[:2]:
                 log = write_log(Path(folder), size)
                 yield row(f"{size:,}", *from_cold(partial(builds, book, log), site=log.with_suffix("")))

@@ -57,7 +57,7 @@ def geometry(log: Path) -> Call:
 
 
 def advise(log: Path) -> Call:
-    trace = sc.load(log)
+    trace = sc.load(log, label_column="label")
     return lambda: sc.advise(trace).write_report(log.with_suffix(".html"))
 
 

@@ -74,7 +74,7 @@ def sweep_other_capacities(log: Path) -> str:
 
 
 def advise(log: Path) -> str:
-    return twice(*SEMCACHE, "advise", log, "--out", log.with_suffix(".html"))
+    return twice(*SEMCACHE, "advise", log, "--label-column", "label", "--out", log.with_suffix(".html"))
 
 
 def papermill(log: Path) -> str:
