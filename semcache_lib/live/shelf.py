@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from ..neighbours.indexes.base import Index
-from ..neighbours.pairs import l2
+from ..neighbours.pairs import rows_within
 from ..policies.request import Nearby
 from ..policies.slots import Slots
 
@@ -77,20 +77,9 @@ class Shelf:
                 searched_at = 0  # the next nearest may not have been proposed, so try them all
         elif not len(proposed):
             return 0
-        size = _in_range(
-            vector,
-            partition,
-            self._radius,
-            proposed,
-            searched_at,
-            now,
-            self._state,
-            self._slots.state,
-            since,
-            *self._table,
-            near.slots,
-            near.distances,
-        )
+        held = self._slots.state, since, self._table.partitions
+        eligible = _eligible(proposed, searched_at, now, self._state, partition, *held)
+        size = rows_within(vector, self._table.vectors, eligible, self._radius, near.slots, near.distances)
         if size > 1:
             slots, distances = near.slots[:size], near.distances[:size]
             order = np.lexsort((since[slots], distances))
@@ -99,29 +88,22 @@ class Shelf:
 
 
 @njit(cache=True, nogil=True, boundscheck=True)
-def _in_range(
-    vector: np.ndarray,
-    partition: int,
-    radius: float,
+def _eligible(
     proposed: np.ndarray,
     searched_at: int,
     now: int,
     state: int,
+    partition: int,
     states: np.ndarray,
     since: np.ndarray,
-    vectors: np.ndarray,
     partitions: np.ndarray,
-    found: np.ndarray,
-    distances: np.ndarray,
-) -> int:
-    """Try the proposed slots that have not changed since the search, and then all that have."""
-    size = 0
-    for step in range(len(proposed) + (len(since) if now != searched_at else 0)):
+) -> np.ndarray:
+    """In this state and partition: the proposed slots unchanged since the search, then all that changed."""
+    found, size = np.empty(len(proposed) + (len(since) if now != searched_at else 0), np.int64), 0
+    for step in range(len(found)):
         changed = step >= len(proposed)
         slot = step - len(proposed) if changed else proposed[step]
         if (since[slot] > searched_at) == changed and states[slot] == state and partitions[slot] == partition:
-            distance = l2(vector, vectors[slot])
-            if distance < radius:
-                found[size], distances[size] = slot, distance
-                size += 1
-    return size
+            found[size] = slot
+            size += 1
+    return found[:size]

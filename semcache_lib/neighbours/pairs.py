@@ -34,6 +34,25 @@ def l2(one: np.ndarray, other: np.ndarray) -> np.float32:
     return np.float32(np.sqrt(total))
 
 
+@njit(cache=True, nogil=True, boundscheck=True)
+def rows_within(
+    vector: np.ndarray,
+    vectors: np.ndarray,
+    rows: np.ndarray,
+    radius: float,
+    found: np.ndarray,
+    distances: np.ndarray,
+) -> int:
+    """Write out those `rows` of `vectors` that lie strictly within `radius`, and return how many."""
+    size = 0
+    for row in rows:
+        distance = l2(vector, vectors[row])
+        if distance < radius:
+            found[size], distances[size] = row, distance
+            size += 1
+    return size
+
+
 class PairFinder:
     """Finds the pairs of points that share a partition and lie strictly within `radius`."""
 
