@@ -95,7 +95,7 @@ def test_a_huge_capacity_costs_no_memory():
         ({"batch_size": 0}, "batch_size"),
         ({"k": 0}, "k must"),
         ({"neighbours": "tree"}, "graph, scan"),
-        ({"threshold": 0.9}, "has no unit"),
+        ({"threshold": 0.9}, "is ambiguous"),
         ({"trace": "demo"}, "load"),
     ],
 )
