@@ -6,13 +6,15 @@ to 8 bits moves each by a known error, and the radius is widened by that much.
 """
 
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
+from threadpoolctl import threadpool_limits
 
 from .. import gpu
+from ..machine import parallel_map
 from ..runtime import onnx_session
 
 Candidates = Iterator[tuple[np.ndarray, np.ndarray]]
@@ -26,16 +28,17 @@ _TILE, _GPU_TILE = 1 << 18, 1 << 24  # pairs at a time
 
 
 class Coder(NamedTuple):
+    """Turns points into codes."""
+
     axes: np.ndarray | None  # orthonormal; None for the first coordinates as they are
     centre: np.ndarray
-    width: int
     offset: np.ndarray | float = 0.0
     step: float = 1.0
 
     def shorten(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Short vectors, and the points' distances from the centre."""
         centred = vectors - self.centre
-        head = centred[:, : self.width - 1] if self.axes is None else centred @ self.axes
+        head = centred[:, : _WIDTHS[-1] - 1] if self.axes is None else centred @ self.axes
         squares = _squares(centred)
         return np.column_stack([head, np.sqrt(np.maximum(squares - _squares(head), 0))]), np.sqrt(squares)
 
@@ -60,8 +63,10 @@ class Screen:
     def __init__(self, vectors: np.ndarray, radius: float) -> None:
         self._large = len(vectors) > _SAMPLE
         sample = vectors[:: -(-len(vectors) // _SAMPLE)].astype(np.float64)
-        coder = _cheapest_coder(sample, radius) if self._large else _plain_coder(sample, radius)
-        parts = [coder.encode(vectors[at : at + 1024], radius) for at in range(0, len(vectors), 1024)]
+        with threadpool_limits(1, "blas"):  # on matrices this small, its threads only wait for each other
+            coder = _cheapest_coder(sample, radius) if self._large else _plain_coder(sample, radius)
+        chunks = np.split(vectors, range(_SAMPLE, len(vectors), _SAMPLE))
+        parts = parallel_map(partial(coder.encode, radius=radius), chunks)
         self.codes, self.bars = map(np.concatenate, zip(*parts, strict=True))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -97,7 +102,7 @@ class Screen:
 
 
 def _plain_coder(sample: np.ndarray, radius: float) -> Coder:
-    return Coder(None, np.median(sample, axis=0), _WIDTHS[-1]).scaled_to(sample[::4], radius)
+    return Coder(None, np.median(sample, axis=0)).scaled_to(sample[::4], radius)
 
 
 def _cheapest_coder(sample: np.ndarray, radius: float) -> Coder:
@@ -110,7 +115,7 @@ def _cheapest_coder(sample: np.ndarray, radius: float) -> Coder:
         if width < min(dimensions, lowest):
             # A rotation evens out the coordinates' sizes, so that one step suits them all.
             rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(width - 1, width - 1)))[0]
-            coder = Coder(principal[:, : width - 1] @ rotation, centre, width).scaled_to(trial[::4], radius)
+            coder = Coder(principal[:, : width - 1] @ rotation, centre).scaled_to(trial[::4], radius)
             if (cost := _cost(coder, trial, radius)) < lowest:
                 best, lowest = coder, cost
     return best
