@@ -20,8 +20,7 @@ from semcache_lib.cli import listed
 
 from .timing import FAILED, MISSED
 
-PARTS = ("engine", "live", "embedding", "matrix", "book", "scale")
-ON_REQUEST = ("gpu",)
+PARTS = ("engine", "live", "embedding", "matrix", "book", "scale", "gpu")
 SIZES = [1_000, 10_000, 100_000]
 
 
@@ -44,13 +43,13 @@ def report(options: argparse.Namespace) -> Iterator[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__.splitlines()[0])
     add = parser.add_argument
-    add("parts", nargs="*", metavar="PART", help=f"default: {' '.join(PARTS)}; also {' '.join(ON_REQUEST)}")
+    add("parts", nargs="*", metavar="PART", help=f"default: {' '.join(PARTS)}")
     add("--sizes", type=listed(int), default=SIZES, metavar="N,N", help="requests; small for a quick trial")
     add("--book-sizes", type=listed(int), metavar="N,N", help="for `book` (default: the two smallest sizes)")
     add("--rows", default="", metavar="TEXT", help="for `matrix`: only the rows whose name has this text")
     options = parser.parse_args()
-    if unknown := set(options.parts) - {*PARTS, *ON_REQUEST}:
-        parser.error(f"no part is called {unknown.pop()}. Choose from: {', '.join(PARTS + ON_REQUEST)}")
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"no part is called {unknown.pop()}. Choose from: {', '.join(PARTS)}")
     options.share = max(options.sizes) / max(SIZES)
     root = str(Path(__file__).parents[1])  # new processes import the parts, from any folder
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [root, os.environ.get("PYTHONPATH")]))
