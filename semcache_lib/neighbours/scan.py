@@ -27,8 +27,7 @@ _FEWEST_ROWS, _COLUMNS_AT_ONCE = 128, 2048
 
 class Scan:
     def __init__(self, points: Points, radius: float) -> None:
-        self._points, self._radius = points, radius
-        self._finder = PairFinder(points, radius)
+        self._points, self._finder = points, PairFinder(points, radius)
 
     def steps(
         self, first: int, requested: np.ndarray, tracked: Callable[[], np.ndarray], batch_size: int
@@ -36,9 +35,9 @@ class Scan:
         """Arguments for `Replay.advance`, for a block. Each step must be replayed before the next is made."""
         held = tracked()
         distinct, columns = np.unique(requested), np.union1d(requested, held)
-        sample = floors_between(self._points, _spaced(distinct, 32), _spaced(columns, 128))
+        ones, others = _spaced(distinct, 32), _spaced(columns, 128)
         compared = len(distinct) * len(columns)
-        pairs = compared * float((sample < self._radius).mean())
+        pairs = compared * len(self._finder.between(ones, others).left) / (len(ones) * len(others))
         crowded = pairs > np.clip(compared / FLOORS_PER_PAIR, _FEW_PAIRS, _MOST_PAIRS)
         if not crowded or batch_size * len(columns) > _MOST_FLOORS:
             if crowded:
@@ -69,7 +68,7 @@ class Scan:
 
 
 def _spaced(ids: np.ndarray, most: int) -> np.ndarray:
-    return ids[:: -(-len(ids) // most)]
+    return ids[:: -(-len(ids) // most)].astype(np.int32)
 
 
 def floors_between(points: Points, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

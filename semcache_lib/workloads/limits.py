@@ -8,7 +8,7 @@ from ..errors import TooLargeError
 MAX_ROWS = 2_000_000
 MAX_BYTES = 1_000_000_000  # of a log, once unpacked
 MAX_CHARACTERS = 1_000_000  # in one request's text
-MAX_DIMENSIONS = 8_192
+MAX_DIMENSIONS = 4_096
 
 _FEWER = "Take the first requests, with limit= or --limit."
 
