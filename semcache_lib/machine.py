@@ -3,11 +3,13 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
+from functools import cache
 from typing import Any, TypeVar
 
 from joblib import cpu_count
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 Task = TypeVar("Task")
@@ -15,11 +17,17 @@ Result = TypeVar("Result")
 
 # Set inside one of many parallel tasks: tells whether its result is no longer wanted.
 abandoned: ContextVar[Callable[[], bool] | None] = ContextVar("abandoned", default=None)
+_thread_pools = cache(ThreadpoolController)  # finding them takes milliseconds
 
 
 def progress(description: str, total: int, unit: str, **options: Any) -> tqdm:
     """A text progress bar that appears only once work has proved slow. TQDM_DISABLE=1 hides it."""
     return tqdm(desc=description, total=total, unit=f" {unit}", delay=2, leave=False, **options)
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """For products that are small, or that already have a core each: BLAS's threads would only wait."""
+    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 def checkpoint() -> None:
@@ -43,7 +51,7 @@ def parallel_map(
     ended = threading.Event()
     pool = ThreadPoolExecutor(cpu_count(), initializer=abandoned.set, initargs=(ended.is_set,))
     hidden = {} if description else {"disable": True}
-    with threadpool_limits(1, "blas"), progress(description, len(tasks), unit, **hidden) as bar:
+    with one_blas_thread(), progress(description, len(tasks), unit, **hidden) as bar:
         try:
             for result in pool.map(work, tasks):
                 bar.update()

@@ -11,10 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
-from threadpoolctl import threadpool_limits
 
 from .. import gpu
-from ..machine import parallel_map
+from ..machine import one_blas_thread, parallel_map
 from ..runtime import onnx_session
 
 Candidates = Iterator[tuple[np.ndarray, np.ndarray]]
@@ -63,7 +62,7 @@ class Screen:
     def __init__(self, vectors: np.ndarray, radius: float) -> None:
         self._large = len(vectors) > _SAMPLE
         sample = vectors[:: -(-len(vectors) // _SAMPLE)].astype(np.float64)
-        with threadpool_limits(1, "blas"):  # on matrices this small, its threads only wait for each other
+        with one_blas_thread():
             coder = _cheapest_coder(sample, radius) if self._large else _plain_coder(sample, radius)
         chunks = np.split(vectors, range(_SAMPLE, len(vectors), _SAMPLE))
         parts = parallel_map(partial(coder.encode, radius=radius), chunks)
