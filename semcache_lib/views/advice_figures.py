@@ -25,8 +25,8 @@ _CAPTIONS = {
     "{cache}. One pool would give one user another's answers.",
     "expiry": "What a time to live costs, and the age of the answers served, for {cache}. "
     "Hits renew a sliding TTL, so it does not bound their age.",
-    "sizes": "{policy} at each capacity, on the later half. Bytes count answers ({answers}), vectors and the "
-    "policy's records, but not the queries or a product's overhead.",
+    "sizes": "{policy} at each capacity, on the later half. Bytes count answers ({answers}){vectors} and "
+    "the policy's records, but not the queries or a product's overhead.",
     "policies": "Each policy at the advised capacity. A lead smaller than the noise could be chance. "
     "Both are in percentage points of hit rate.",
 }
@@ -50,8 +50,10 @@ def captioned(advice: Advice, name: str, show_text: bool) -> tuple[pd.DataFrame,
         rows = rows[["capacity", "megabytes", "hit_rate", "false_hit_rate"]]
     size = advice.answer_bytes
     answers = f"{size:,} bytes each, " + ("the log's mean" if advice.has_responses else "assumed")
-    policy = advice.policy if advice.safe else "Exact matching"
-    caption = _CAPTIONS[name].format(cache=cache, risky=risky, answers=answers, policy=policy)
+    policy, vectors = (advice.policy, ", vectors") if advice.safe else ("Exact matching", "")
+    caption = _CAPTIONS[name].format(
+        cache=cache, risky=risky, answers=answers, policy=policy, vectors=vectors
+    )
     return rows.dropna(axis="columns", how="all"), caption
 
 

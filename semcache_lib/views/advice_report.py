@@ -17,7 +17,6 @@ from .assets import asset
 from .page import table_html
 
 _WIDTH, _HEIGHT = 360, 200  # of a chart's plotting area
-_PERIOD_COLOURS = {"earlier half": style.ORANGE}
 
 
 def report_html(advice: Advice, show_text: bool, sheet_name: str | None) -> str:
@@ -72,11 +71,11 @@ def _chart(advice: Advice, curves: pd.DataFrame, column: str, top: float) -> dic
         "series": [
             {
                 "name": period,
-                "colour": _PERIOD_COLOURS.get(str(period), style.BLUE),
+                "colour": style.COLOURS[number],
                 "line": path(rows, column),
                 "band": f"{path(rows, 'high')} {path(rows[::-1], 'low')}" if false_hits else "",
             }
-            for period, rows in curves.dropna(subset=column).groupby("period")
+            for number, (period, rows) in enumerate(curves.dropna(subset=column).groupby("period"))
         ],
     }
 
