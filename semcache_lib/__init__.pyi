@@ -17,5 +17,3 @@ from .units import distance_of as distance_of
 from .views.explore import explore as explore
 from .workloads.load import load as load
 from .workloads.trace import Trace as Trace
-
-_IMPORTED_AT: float

@@ -2,6 +2,7 @@
 
 import argparse
 import ast
+import logging
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
@@ -18,7 +19,9 @@ def book_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--workloads", type=listed(str), default=[], metavar="A,B", help="catalog names or files")
     add("--limit", type=int, metavar="N", help="use each workload's first N requests")
-    add("--only", type=listed(str), action="extend", default=[], metavar="NAME", help="build only this page")
+    add(
+        "--only", type=listed(str), action="extend", default=[], metavar="NAME", help="build only these pages"
+    )
     add("--parameter", action="append", default=[], metavar="K=V", help="set a notebook parameter")
     add(
         "--out",
@@ -85,6 +88,8 @@ def sweep(args: argparse.Namespace) -> None:
     from .workloads.load import load
 
     grid = ("policies", "distances", "cosines", "capacities", "admit", "batch_size", "k", "seeds", "resume")
+    if args.scheduler:
+        logging.disable(logging.ERROR)  # Dask logs pages of traceback for a fault that we report in a line
     with connected(args.scheduler) as client:
         traces = [load(workload, **_load_options(args), client=client) for workload in args.workloads]
         for trace in traces:

@@ -2,28 +2,27 @@
 
 from __future__ import annotations
 
-import io
 import pickle
 import sys
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from .errors import SemcacheError, import_extra
 from .machine import Result, Task, abandoned, parallel_map, progress
-from .version import library_digest
+
+if TYPE_CHECKING:
+    from .parcel import Parcel
 
 Shared = TypeVar("Shared")
 
-_LARGE_BYTES = 1 << 14
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS, _PATIENCE_SECONDS = 10, 5
 
 _cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
-_opening = threading.Lock()
 
 
 def spread(
@@ -94,25 +93,23 @@ class Cluster:
         unit: str,
         keep: Callable[[Any, Any], Any],
     ) -> list[Any]:
-        from distributed import KilledWorker, as_completed
+        from distributed import KilledWorker
         from distributed.client import FutureCancelledError
+
+        from .parcel import pack
 
         if not tasks:
             return []
-        if not (workers := len(self._client.nthreads())):
-            print("Waiting for the Dask cluster to have a worker.", file=sys.stderr)
-        parcel = Parcel((work, shared))
-        inputs = [self._send(parcel), *map(self._send_once, parcel.take_arrays())]
-        self._pin(inputs[1:], workers)
+        parcel, arrays = pack((work, shared))
+        inputs = [self._send(parcel), *map(self._send_once, arrays)]
+        self._pin(inputs[1:])
         futures = [self._client.submit(_run, pickle.dumps(task), *inputs, pure=False) for task in tasks]
-        places, kept = {future: place for place, future in enumerate(futures)}, [None] * len(tasks)
+        kept = [None] * len(tasks)
         try:
             with progress(description, len(tasks), unit) as bar:
-                for future, result in as_completed(futures, loop=self._client.loop, with_results=True):
-                    if isinstance(result, FutureCancelledError):
-                        raise result
-                    kept[places[future]] = keep(tasks[places[future]], result)
-                    future.release()
+                for place in self._as_they_end(futures):
+                    kept[place] = keep(tasks[place], futures[place].result())
+                    futures[place].release()
                     bar.update()
         except (KilledWorker, FutureCancelledError) as error:
             raise SemcacheError(
@@ -123,6 +120,20 @@ class Cluster:
             for future in (*futures, inputs[0]):
                 future.release()
         return kept
+
+    def _as_they_end(self, futures: list[Any]) -> Iterator[int]:
+        ended: SimpleQueue[int] = SimpleQueue()
+        for place, future in enumerate(futures):
+            future.add_done_callback(lambda _, place=place: ended.put(place))
+        waiting, told = len(futures), False
+        while waiting:
+            try:
+                yield ended.get(timeout=_PATIENCE_SECONDS)
+                waiting, told = waiting - 1, False
+            except Empty:
+                if not told and self._client.status == "running" and not self._client.nthreads():
+                    print("The Dask cluster has no worker. Waiting for one.", file=sys.stderr)
+                    told = True
 
     def release(self) -> None:
         for future in (*self._pins, *(future for _, future in self._sent.values())):
@@ -140,53 +151,11 @@ class Cluster:
             self._sent[id(array)] = array, self._send(array)
         return self._sent[id(array)][1]
 
-    def _pin(self, arrays: list[Any], copies: int) -> None:
+    def _pin(self, arrays: list[Any]) -> None:
         """Between stages Dask would drop all but one copy of each array. It keeps one per waiting task."""
         never = self._client.submit(_first, None, pure=False, resources={"semcache-never": 1})
+        copies = len(self._client.nthreads())
         self._pins += [self._client.submit(_first, never, *arrays, pure=False) for _ in range(copies)]
-
-
-class Parcel:
-    """A pickled object without its large arrays. Each worker puts it together once."""
-
-    def __init__(self, contents: Any) -> None:
-        import cloudpickle  # which also carries a policy that was written in a notebook
-
-        arrays: list[np.ndarray] = []
-
-        class Packer(cloudpickle.Pickler):
-            def persistent_id(self, value: Any) -> tuple[int, bool] | None:
-                if type(value) is not np.ndarray or value.nbytes < _LARGE_BYTES or value.dtype.hasobject:
-                    return None
-                arrays.append(value)
-                return len(arrays) - 1, value.flags.writeable
-
-        Packer(packed := io.BytesIO()).dump(contents)
-        self._packed, self._arrays, self._library = packed.getvalue(), arrays, library_digest()
-        self._contents: Any = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_contents": None, "_arrays": []}
-
-    def take_arrays(self) -> list[np.ndarray]:
-        return self._arrays
-
-    def open(self, arrays: Sequence[np.ndarray]) -> Any:
-        class Unpacker(pickle.Unpickler):
-            def persistent_load(self, key: tuple[int, bool]) -> np.ndarray:
-                array = np.require(arrays[key[0]], requirements=("A", "W") if key[1] else "A").view()
-                array.flags.writeable = key[1]  # Numba would compile again for another kind of array
-                return array
-
-        with _opening:
-            if self._contents is None:
-                if self._library != library_digest():
-                    raise SemcacheError(
-                        "A Dask worker runs other code than this process. Install the same semcache and "
-                        "dependencies on both, and restart both after any edit."
-                    )
-                self._contents = Unpacker(io.BytesIO(self._packed)).load()
-            return self._contents
 
 
 def _first(value: Any, *_: Any) -> Any:

@@ -62,8 +62,10 @@ def cache_sizes() -> dict[str, int]:
 def clear_cache(kinds: Sequence[str] = ()) -> None:
     """Delete these kinds of cached file, or all of them."""
     for entry in [entry for kind in kinds or _OURS for entry in _entries(kind)]:
-        with suppress(FileNotFoundError):
-            shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+        if entry.is_dir():
+            shutil.rmtree(entry, ignore_errors=True)  # another process may be filling it
+        else:
+            entry.unlink(missing_ok=True)
 
 
 def _entries(kind: str) -> list[Path]:

@@ -10,6 +10,7 @@ import numpy as np
 from ..cluster import spread
 from ..memory import available_memory, require_memory
 from ..storage import DAMAGE, cache_folder, saving, write_arrays
+from ..version import source_digest
 from ..workloads.trace import Points
 from .pairs import TILE_ROWS, PairFinder, Pairs, Sketches, SketchFinder, estimate_pairs
 from .rows import Rows
@@ -30,8 +31,8 @@ def graph_of(points: Points, radius: float) -> Rows:
             require_memory(BYTES_PER_PAIR * pairs, f"The graph at distance {radius:.3g}", len(points))
             graph = build_graph(points, radius)
             points.derived["graph"] = float(np.float32(radius)), graph
-            if len(points) >= _FEWEST_POINTS_SAVED:
-                _save(points, *points.derived["graph"])
+            if path := _path(points):
+                _save(path, *points.derived["graph"])
         return graph
 
 
@@ -45,11 +46,11 @@ def _kept_graph(points: Points, radius: float) -> Rows | None:
     reach, graph = points.derived.get("graph", (0, None))
     if reach >= radius:
         return graph
-    if len(points) < _FEWEST_POINTS_SAVED:
+    if not (path := _path(points)):
         return None
-    with suppress(*DAMAGE), h5py.File(_path(points), locking=False) as file:  # a damaged graph is rebuilt
+    with suppress(*DAMAGE), h5py.File(path, locking=False) as file:  # a damaged graph is rebuilt
         reach = float(file["radius"][0])
-        if reach >= radius and _path(points).stat().st_size < available_memory() / 2:
+        if reach >= radius and path.stat().st_size < available_memory() / 2:
             points.derived["graph"] = reach, Rows(*(file[name][:] for name in Rows._fields))
             return points.derived["graph"][1]
     return None
@@ -70,10 +71,13 @@ def _strip(finder: PairFinder | SketchFinder, span: tuple[int, int]) -> Pairs:
     return finder.between(ids[span[0] :], ids, lower_only=True)
 
 
-def _path(points: Points) -> Path:
-    return cache_folder("graphs", make=False) / f"v{_FORMAT_VERSION}-{points.digest[:32]}.h5"
+def _path(points: Points) -> Path | None:
+    """Where the graph is kept, if it is: under the digests of its points and of the code that builds it."""
+    if len(points) < _FEWEST_POINTS_SAVED or not (code := source_digest("neighbours")):
+        return None
+    return cache_folder("graphs", make=False) / f"v{_FORMAT_VERSION}-{points.digest[:24]}{code[:8]}.h5"
 
 
-def _save(points: Points, radius: float, graph: Rows) -> None:
+def _save(path: Path, radius: float, graph: Rows) -> None:
     with saving("graphs"):
-        write_arrays(_path(points), {"radius": np.array([radius]), **graph._asdict()}, _FORMAT_VERSION)
+        write_arrays(path, {"radius": np.array([radius]), **graph._asdict()}, _FORMAT_VERSION)

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from ..errors import TooLargeError
 from ..machine import checkpoint, parallel_map
-from ..memory import require_memory
+from ..memory import available_memory
 from ..workloads.trace import Points
 from .graph import BYTES_PER_PAIR
 from .pairs import TILE_ROWS, PairFinder, l2
@@ -40,8 +41,8 @@ class Scan:
         pairs = compared * len(self._finder.between(ones, others).left) / (len(ones) * len(others))
         crowded = pairs > np.clip(compared / FLOORS_PER_PAIR, _FEW_PAIRS, _MOST_PAIRS)
         if not crowded or batch_size * len(columns) > _MOST_FLOORS:
-            if crowded:
-                require_memory(BYTES_PER_PAIR * pairs, "A batch of such close requests", batch_size)
+            if crowded and BYTES_PER_PAIR * pairs > available_memory():
+                raise TooLargeError("A batch of such close requests would not fit. Use a smaller batch_size.")
             rows, row_ids = self.block(requested, held)
             yield first, row_ids, *rows
             return

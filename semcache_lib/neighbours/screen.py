@@ -18,18 +18,20 @@ from ..runtime import onnx_session
 
 Candidates = Iterator[tuple[np.ndarray, np.ndarray]]
 
-_WIDTHS = (16, 32, 48, 64, 96, 128, 160, 192, 224, 256, 320, 384, 512, 768, 1024)
-_LARGEST_CODE = 127  # so the product of two codes is under 2**24, and exact in single precision too
+_WIDTHS = (16, 32, 48, 64, 96, 128, 160, 192, 224, 256, 320, 384, 512)
+_LARGEST_CODE = 127
+_WIDEST_EXACT = 1024  # up to here a product is under 2**24, and so exact in single precision too
 _ZERO = 128  # codes are stored unsigned, since some processors saturate on signed ones
 _SAMPLE = 4096  # for fewer points than this, nothing repays its start-up
 _RECHECK_COST = 120  # of one dimension in a candidate's exact distance, against one in the product
+_CHUNK = 1 << 20  # coordinates encoded at a time
 _TILE, _GPU_TILE = 1 << 18, 1 << 24  # pairs at a time
 
 
 class Coder(NamedTuple):
     """Turns points into codes."""
 
-    axes: np.ndarray | None  # orthonormal; None for the first coordinates as they are
+    axes: np.ndarray | None  # orthonormal; None for all the coordinates as they are
     centre: np.ndarray
     offset: np.ndarray | float = 0.0
     step: float = 1.0
@@ -37,7 +39,7 @@ class Coder(NamedTuple):
     def shorten(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Short vectors, and the points' distances from the centre."""
         centred = vectors - self.centre
-        head = centred[:, : _WIDTHS[-1] - 1] if self.axes is None else centred @ self.axes
+        head = centred if self.axes is None else centred @ self.axes
         squares = _squares(centred)
         return np.column_stack([head, np.sqrt(np.maximum(squares - _squares(head), 0))]), np.sqrt(squares)
 
@@ -55,16 +57,18 @@ class Coder(NamedTuple):
         errors = np.sqrt(_squares(codes - clipped)) + 1e-6 * (lengths + radius) / self.step
         # Close points have |a - b|² < (r + ea + eb)² <= ((r + 2 ea)² + (r + 2 eb)²) / 2.
         bars = _squares(codes) / 2 - (radius / self.step + 2 * errors) ** 2 / 4
+        if (width := codes.shape[1]) > _WIDEST_EXACT:
+            bars -= 2 * width  # each addition rounds by at most 4
         return (codes + _ZERO).astype(np.uint8), np.floor(np.maximum(bars, -(2**29))).astype(np.int32)
 
 
 class Screen:
     def __init__(self, vectors: np.ndarray, radius: float) -> None:
         self._large = len(vectors) > _SAMPLE
-        sample = vectors[:: -(-len(vectors) // _SAMPLE)].astype(np.float64)
+        sample = vectors[:: -(-len(vectors) // _SAMPLE)]
         with one_blas_thread():
             coder = _cheapest_coder(sample, radius) if self._large else _plain_coder(sample, radius)
-        chunks = np.split(vectors, range(_SAMPLE, len(vectors), _SAMPLE))
+        chunks = np.array_split(vectors, -(-vectors.size // _CHUNK))
         parts = parallel_map(partial(coder.encode, radius=radius), chunks)
         self.codes, self.bars = map(np.concatenate, zip(*parts, strict=True))
 
@@ -101,13 +105,13 @@ class Screen:
 
 
 def _plain_coder(sample: np.ndarray, radius: float) -> Coder:
-    return Coder(None, np.median(sample, axis=0)).scaled_to(sample[::4], radius)
+    return Coder(None, np.median(sample[::8].astype(np.float64), axis=0)).scaled_to(sample[::8], radius)
 
 
 def _cheapest_coder(sample: np.ndarray, radius: float) -> Coder:
     """As many principal axes as make the product and the rechecks cheapest together."""
-    centre, dimensions, trial = sample.mean(axis=0), sample.shape[1], sample[::4]
-    principal = np.linalg.eigh((sample - centre).T @ (sample - centre))[1][:, ::-1]
+    centre, dimensions, trial = sample.mean(axis=0, dtype=np.float64), sample.shape[1], sample[1::4]
+    principal = _principal_axes(sample[::2] - centre)
     best = _plain_coder(sample, radius)
     lowest = _cost(best, trial, radius)
     for width in _WIDTHS:
@@ -118,6 +122,14 @@ def _cheapest_coder(sample: np.ndarray, radius: float) -> Coder:
             if (cost := _cost(coder, trial, radius)) < lowest:
                 best, lowest = coder, cost
     return best
+
+
+def _principal_axes(centred: np.ndarray) -> np.ndarray:
+    """Sought within a random sketch of the rows, as decomposing thousands of dimensions is slow."""
+    directions = np.random.default_rng(0).normal(size=(centred.shape[1], min(centred.shape[1], _WIDTHS[-1])))
+    basis = np.linalg.qr(centred.T @ (centred @ directions))[0]
+    inside = centred @ basis
+    return basis @ np.linalg.eigh(inside.T @ inside)[1][:, ::-1]
 
 
 def _cost(coder: Coder, sample: np.ndarray, radius: float) -> float:

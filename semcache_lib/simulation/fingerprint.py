@@ -20,24 +20,25 @@ def is_builtin(thing: Any) -> bool:
     return thing.__module__.partition(".")[0] == _PACKAGE
 
 
-def class_fingerprint(kind: type) -> str:
-    # A reader may change a global between runs, so their classes are examined every time.
-    methods = tuple(
+def class_fingerprint(kind: type, afresh: bool = False) -> str:
+    """A reader may change a global between runs, so their code is examined every time; ours if `afresh`."""
+    members = tuple(
         (name, member)
         for ancestor in kind.__mro__[:-1]
         for name, member in vars(ancestor).items()
-        if inspect.isfunction(member) and not name.startswith("__")
+        if inspect.isfunction(member) or isinstance(member, int | float)
+        if name == "__init__" or not name.startswith("__")
     )
-    ours = is_builtin(kind) and all(is_builtin(method) for _, method in methods)
-    return (_digest if ours else _digest.__wrapped__)(kind, methods)
+    ours = is_builtin(kind) and all(is_builtin(member) for _, member in members if callable(member))
+    return (_digest if ours and not afresh else _digest.__wrapped__)(kind, members)
 
 
 @cache
-def _digest(kind: type, methods: tuple[tuple[str, Any], ...]) -> str:
+def _digest(kind: type, members: tuple[tuple[str, Any], ...]) -> str:
     digest = hashlib.sha256(f"{kind.__module__}.{kind.__qualname__}".encode())
     seen: set[Any] = set()
-    for name, method in methods:
-        digest.update(repr([name, *_facts(method, seen)]).encode())
+    for name, member in members:
+        digest.update(repr([name, *_facts(member, seen)]).encode())
     return digest.hexdigest()
 
 

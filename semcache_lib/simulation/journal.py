@@ -19,11 +19,14 @@ class Journal:
     """The runs of one trace, filed under all that could change their results."""
 
     def __init__(self, plans: list[Plan], neighbours: str) -> None:
-        inputs = f"{library_digest()} {_trace_digest(plans[0].trace)} {neighbours}"
+        library = library_digest()
+        inputs = f"{library} {_trace_digest(plans[0].trace)} {neighbours}"
         self._folder = cache_folder("runs", make=False) / f"v{_FORMAT_VERSION}-{_digest(inputs)}"
         # A reader's own class may read any variable or file, so it can never be known to be unchanged.
         kinds = {plan.policy.kind for plan in plans}
-        self._code = {kind: class_fingerprint(kind) for kind in kinds if is_builtin(kind)}
+        self._code = {
+            kind: class_fingerprint(kind, afresh=True) for kind in kinds if library and is_builtin(kind)
+        }
 
     def read(self, plan: Plan) -> dict[str, Any] | None:
         """A finished run's metrics. A file that is missing or damaged only means running it again."""

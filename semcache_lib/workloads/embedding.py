@@ -175,11 +175,12 @@ class SentenceTransformer(Embedder):
         return Sight(own_copy, window, model.tokenizer.unk_token_id)
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
+        model = self._model
         if not len(texts):
-            return np.empty((0, self._model.get_embedding_dimension()), np.float32)
-        batch = max(32, minilm.GPU_TOKENS // self._model.max_seq_length) if gpu.device() else 32
+            return np.empty((0, model.get_embedding_dimension()), np.float32)
+        batch = max(32, minilm.GPU_TOKENS // model.max_seq_length) if gpu.device() else 32
         with minilm.without_tf32():
-            return checked_vectors(self._model.encode(list(texts), batch_size=batch, show_progress_bar=False))
+            return checked_vectors(model.encode(list(texts), batch_size=batch, show_progress_bar=False))
 
 
 def get_embedder(model: str | Path | None = None, precision: str | None = None) -> Embedder:

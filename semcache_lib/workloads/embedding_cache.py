@@ -7,7 +7,8 @@ and its texts are embedded again when next asked for.
 
 import hashlib
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import h5py
@@ -35,7 +36,7 @@ Embedded = tuple[np.ndarray, np.ndarray]  # vectors, and the hashes of blind spo
 def embed_cached(texts: Sequence[str], embedder: Embedder) -> tuple[np.ndarray, np.ndarray]:
     """For distinct texts: their vectors, and a code that is equal where their blind spots are."""
     model = hashlib.sha256(embedder.identity.encode()).hexdigest()[:24]
-    folder = cache_folder(f"embeddings/v{FORMAT_VERSION}-{model}")
+    folder = cache_folder(f"embeddings/v{FORMAT_VERSION}-{model}", make=False)
     wanted = _Wanted(_hashes(texts), folder)
     wanted.collect()
     (_embed_on_cluster if cluster.in_use() else _embed_here)(texts, embedder, wanted)
@@ -47,7 +48,7 @@ def _embed_here(texts: Sequence[str], embedder: Embedder, wanted: "_Wanted") -> 
     with progress("Embedding", total, "texts") as bar:
         while len(positions := wanted.missing[:TEXTS_PER_SAVE]):
             # A process that has reached the same text waits here, and then finds the work done.
-            with FileLock(wanted.folder / f"turn-{wanted.keys[positions[0], 0]}.lock"):
+            with _locked(wanted.folder / f"turn-{wanted.keys[positions[0], 0]}.lock"):
                 wanted.collect()
                 if not wanted.found[positions].any():
                     wanted.save(positions, *_embed(embedder, [texts[position] for position in positions]))
@@ -84,7 +85,6 @@ class _Wanted:
         self._index = pd.Index(_as_bytes(keys), dtype=object)
         self.folder = folder
         self._seen: set[Path] = set()
-        self._lock = FileLock(folder / "shards.lock")
 
     @property
     def missing(self) -> np.ndarray:
@@ -92,15 +92,18 @@ class _Wanted:
 
     def collect(self) -> None:
         """Take what is wanted from the shards that are new since the last call."""
-        with self._lock:
-            for path in sorted(set(_shards(self.folder)) - self._seen):
-                self._seen.add(path)
-                if not self.found.all() and (shard := _read_shard(path, ["keys"])):
-                    self._take(path, self._index.get_indexer(_as_bytes(shard["keys"])))
+        with _locked(self.folder / "shards.lock"):
+            self._collect()
+
+    def _collect(self) -> None:
+        for path in sorted(set(_shards(self.folder)) - self._seen):
+            self._seen.add(path)
+            if not self.found.all() and (shard := _read_shard(path, ["keys"])):
+                self._take(path, self._index.get_indexer(_as_bytes(shard["keys"])))
 
     def save(self, positions: np.ndarray, vectors: np.ndarray, blind_spots: np.ndarray) -> None:
-        with self._lock:
-            self.collect()  # the first process to save a text decides its vector
+        with _locked(self.folder / "shards.lock"):
+            self._collect()  # the first process to save a text decides its vector
             if (new := ~self.found[positions]).any():
                 values = self.keys[positions[new]], vectors[new], blind_spots[new]
                 rows = dict(zip(_FIELDS, values, strict=True))
@@ -123,6 +126,15 @@ class _Wanted:
         self.found[positions] = True
 
 
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """Locks only save work, so a folder that is read-only, full or being cleared goes without."""
+    with ExitStack() as stack:
+        with suppress(OSError):
+            stack.enter_context(FileLock(path))
+        yield
+
+
 def _hashes(texts: Sequence[str]) -> np.ndarray:
     digests = b"".join(hashlib.sha256(text.encode()).digest()[:16] for text in texts)
     return np.frombuffer(digests, np.uint8).reshape(-1, 16)
@@ -141,7 +153,8 @@ def _read_shard(path: Path, fields: Sequence[str], span: slice = slice(None)) ->
         with h5py.File(path, locking=False) as file:
             return {field: file[field][span] for field in fields}
     except DAMAGE:
-        path.unlink(missing_ok=True)
+        with suppress(OSError):
+            path.unlink()
         return None
 
 

@@ -1,8 +1,10 @@
 """Sweeps on a real Dask cluster, whose worker processes share no cache folder."""
 
+import importlib
 import os
 import signal
 import socket
+import sys
 import time
 from collections import Counter
 from contextlib import contextmanager
@@ -144,8 +146,48 @@ def test_a_readers_policy_travels_and_its_error_stops_the_other_runs(client):
     wait_until_idle(client)
 
 
+def test_a_readers_module_is_sent_as_it_is_now(client, tmp_path, monkeypatch):
+    (tmp_path / "my_policy.py").write_text(
+        "import my_keys, semcache_lib as sc\n"
+        "class Mine(sc.RankedPolicy):\n"
+        "    def key_when_stored(self, request): return my_keys.key(request.index)\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def hits_on_both(mine):
+        settings = {"traces": clustered_trace(0, 500), "policies": mine, "distances": 0.6, "capacities": 9}
+        here = sc.sweep(**settings).hits[0]
+        assert sc.sweep(**settings, client=client).hits[0] == here
+        return here
+
+    seen = []
+    for key in ("index % 7", "-index"):
+        (tmp_path / "my_keys.py").write_text(f"def key(index): return {key}")
+        importlib.invalidate_caches()
+        importlib.reload(importlib.import_module("my_keys"))
+        seen.append(hits_on_both(mine := importlib.import_module("my_policy").Mine))
+    del mine.key_when_stored
+    assert len({*seen, hits_on_both(mine)}) == 3
+
+
+def test_a_cluster_with_no_worker_says_so_and_waits(extra, empty_cache, monkeypatch):
+    extra("distributed")
+    from distributed import Client, LocalCluster
+
+    said = []
+    with LocalCluster(
+        n_workers=0, threads_per_worker=1, dashboard_address="127.0.0.1:0", host="127.0.0.1"
+    ) as local:
+        monkeypatch.setattr(cluster, "_PATIENCE_SECONDS", 0.1)
+        monkeypatch.setattr(cluster, "print", lambda line, **_: (said.append(line), local.scale(1)), False)
+        with Client(local, set_as_default=False) as client:
+            assert sc.sweep(clustered_trace(0, 100), "LRU", client=client).hits.notna().all()
+    assert said == ["The Dask cluster has no worker. Waiting for one."]
+
+
 def test_a_worker_with_other_code_is_refused(client, empty_cache, monkeypatch):
-    monkeypatch.setattr(cluster, "library_digest", lambda: "an earlier release")
+    monkeypatch.setattr("semcache_lib.parcel.library_digest", lambda: "an earlier release")
     with pytest.raises(sc.SemcacheError, match="runs other code"):
         sc.sweep(clustered_trace(0, 100), "LRU", client=client)
 

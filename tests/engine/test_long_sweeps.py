@@ -155,17 +155,28 @@ def test_a_patched_policy_or_a_readers_own_is_never_taken_for_an_earlier_one(mon
     assert len(executed) == 4
 
 
+def test_a_changed_constant_of_a_policy_ends_reuse(monkeypatch):
+    settings = {"policies": "LFU", "distances": 0.6, "capacities": 9, "admit": "always"}
+    with monkeypatch.context() as patched:
+        patched.setattr(LFU, "stores_hits", False)
+        changed = sc.sweep(clustered_trace(0, 500), **settings).hits[0]
+    assert sc.sweep(clustered_trace(0, 500), **settings).hits[0] != changed
+
+
 def test_an_edit_to_the_library_ends_reuse_even_under_a_running_process(tmp_path):
     shutil.copytree(Path(sc.__file__).parent, tmp_path / "semcache_lib")
-    sweep = "print(sc.sweep(trace[:200], 'LRU', distances=0.6, capacities=9).hit_rate[0])\n"
+    (tmp_path / "semcache_lib/.#units.py").symlink_to("an editor's lock")
+    sweep = "print(sc.sweep(trace[:400], 'LRU', distances=0.6, capacities=9).hits[0])\n"
     edit = """
 from pathlib import Path
-path = Path("semcache_lib/simulation/run.py")
-path.write_text(path.read_text().replace("return self.hits / self.requests", "return -1.0"))
+path = Path("semcache_lib/neighbours/graph.py")
+path.write_text(path.read_text().replace("PairFinder)(points, radius)", "PairFinder)(points, radius / 2)"))
 """
     printed = output(python(sweep + edit + sweep, cwd=tmp_path))[0].split()
     assert float(printed[0]) == float(printed[1]) > 0  # the old code is still loaded
-    assert output(python(sweep, cwd=tmp_path))[0].split() == ["-1.0"]
+    edited = output(python(sweep, cwd=tmp_path))[0].split()
+    shutil.rmtree(os.environ["SEMCACHE_CACHE"])
+    assert edited == output(python(sweep, cwd=tmp_path))[0].split() != printed[:1]
 
 
 def test_a_refusal_is_not_kept(monkeypatch):
@@ -187,6 +198,12 @@ import numba.core.dispatcher as d, semcache_lib.workloads.embedding_cache as e
 del g.build_graph, e._embed, d._FunctionCompiler.compile
 """
     assert output(python(forbid + sweep.format(20), prelude))[0] == "6\n"
+
+
+def test_a_cache_folder_that_cannot_be_made_costs_only_time(empty_cache, capsys):
+    empty_cache.write_text("a file")
+    assert sc.sweep(sc.load(["Is it open?", "is it open?"]), "LRU").hits.tolist() == [1, 1, 1]
+    assert "Cannot keep embeddings" in capsys.readouterr().err
 
 
 def test_a_full_disk_loses_no_result(empty_cache, executed):

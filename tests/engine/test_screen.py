@@ -12,7 +12,7 @@ from semcache_lib.neighbours import graph, screen
 def awkward_vectors(seed):
     """Any size, offset and shape: flat or peaked, with outliers, and with most rows equal."""
     rng = np.random.default_rng(seed)
-    dimensions = [1, 2, 17, 130, 384, 1_100][seed % 6]
+    dimensions = [1, 2, 17, 130, 384, 3_072][seed % 6]
     vectors = rng.standard_t(rng.choice([1, 30]), (300, dimensions)) / np.arange(1, dimensions + 1) ** (
         seed % 4
     )

@@ -1,4 +1,5 @@
 import pickle
+import sys
 
 import numpy as np
 import pytest
@@ -200,6 +201,14 @@ def test_a_local_folder_is_known_by_its_content(tmp_path):
     assert get_embedder(tmp_path / "a").identity == get_embedder(tmp_path / "b").identity
     (tmp_path / "b" / "weights").write_bytes(b"2")
     assert get_embedder(tmp_path / "a").identity != get_embedder(tmp_path / "b").identity
+
+
+def test_another_model_without_the_extra_names_it(tmp_path, empty_cache, monkeypatch):
+    for module in ("torch", "sentence_transformers"):
+        monkeypatch.setitem(sys.modules, module, None)
+    monkeypatch.setattr(gpu, "device", lambda: None)
+    with pytest.raises(sc.SemcacheError, match="--extra sentence-transformers"):
+        sc.load(["hello"], model=tmp_path)
 
 
 def test_a_folder_with_no_model_is_refused(extra, tmp_path, empty_cache):
