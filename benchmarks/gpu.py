@@ -48,7 +48,7 @@ def run(options: Namespace) -> Iterator[str]:
         verdict(f"distances within {error:.0e}", error < 0.001),
     )
 
-    scattered = np.random.default_rng(0).standard_normal((10 * len(trace), DIMENSIONS), np.float32) * SPREAD
+    scattered = np.random.default_rng(0).standard_normal((3 * len(trace), DIMENSIONS), np.float32) * SPREAD
     for name, points in (
         ("quora-sample", trace.points),
         ("synthetic", sc.Trace.from_vectors(scattered).points),

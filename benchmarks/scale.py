@@ -1,11 +1,12 @@
 """Dense and long traces.
 
-All but bing-covid are synthetic. Each row is one sweep in a new process, at distance 0.9, with no graph or
+All but bing-covid are synthetic. Each sweep is in a new process, at distance 0.9, with no graph or
 run kept from before. Its time includes starting, loading and, the first time, compiling.
 """
 
 from argparse import Namespace
 from collections.abc import Iterator
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ from .timing import (
     header,
     in_new_process,
     row,
+    timed,
     verdict,
 )
 
@@ -119,6 +121,31 @@ def long(requests: int) -> Iterator[str]:
         yield row(f"{size:,}", interface, rates, *cost, verdict("15 min, 8 GB", met))
 
 
+def scan_times(path: Path) -> list[tuple[float, int]]:
+    """For each capacity, the seconds of one run and the entries that it ends with."""
+    scan = partial(sc.simulate, sc.load(path), "LRU", distance=DISTANCE, neighbours="scan")
+    scan(capacity=1)  # loads the compiled code
+    runs = [timed(partial(scan, capacity=capacity)) for capacity in LONG_CAPACITIES]
+    return [(taken, run.policy.cache.size) for taken, run in runs]
+
+
+def growth(requests: int) -> Iterator[str]:
+    yield "\nOne run of LRU on the scan, without starting and loading:"
+    yield header("Measure", f"{requests // 10:,} requests", f"{requests:,} requests", "Growth")
+    sides = []
+    for size in (requests // 10, requests):
+        with cold_cache() as folder:
+            in_new_process(write_long_trace, folder / "vectors.npy", size)
+            sides.append(in_new_process(scan_times, folder / "vectors.npy"))
+    for capacity, *runs in zip(LONG_CAPACITIES, *(side.value for side in sides), strict=True):
+        cells = [duration(taken) + f", filling only {held:,}" * (held < capacity) for taken, held in runs]
+        yield row(f"Capacity {capacity:,}", *cells, f"{runs[1][0] / runs[0][0]:.1f}")
+    yield row(
+        "Peak memory", *(gigabytes(side.peak) for side in sides), f"{sides[1].peak / sides[0].peak:.1f}"
+    )
+
+
 def run(options: Namespace) -> Iterator[str]:
     yield from dense(round(100_000 * options.share))
     yield from long(round(1_000_000 * options.share))
+    yield from growth(round(1_000_000 * options.share))

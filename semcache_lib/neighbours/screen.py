@@ -25,7 +25,7 @@ _ZERO = 128  # codes are stored unsigned, since some processors saturate on sign
 _SAMPLE = 4096  # for fewer points than this, nothing repays its start-up
 _RECHECK_COST = 120  # of one dimension in a candidate's exact distance, against one in the product
 _CHUNK = 1 << 20  # coordinates encoded at a time
-_TILE, _GPU_TILE = 1 << 18, 1 << 24  # pairs at a time
+_TILE, _GPU_TILE = 1 << 20, 1 << 24  # pairs at a time
 
 
 class Coder(NamedTuple):
