@@ -40,6 +40,8 @@ _ERFC = np.array([4.30638e-5, 2.765672e-4, 1.520143e-4, 9.2705272e-3, 0.04228201
 
 Weights = dict[str, np.ndarray]
 _kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+# With fastmath, kernels that call each other round differently when fresh than when loaded from disk.
+_strict_kernel = njit(cache=True, nogil=True, error_model="numpy")
 
 
 class Int8Model:
@@ -115,7 +117,7 @@ def _session(graph: str, **constants: np.ndarray) -> Any:
     return onnx_session(model.SerializeToString())
 
 
-@_kernel
+@_strict_kernel
 def _split(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Mix each row, and give its high bytes followed by its low ones, and the size of its step."""
     count, width = rows.shape
@@ -128,19 +130,20 @@ def _split(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return both, steps
 
 
-@_kernel
+@_strict_kernel
 def _round(values: np.ndarray, high: np.ndarray, low: np.ndarray) -> float32:
     bits, largest = values.view(np.int32), np.int32(0)
     for i in range(len(values)):  # sizes compare as their bits do, and that is quicker
         largest = max(largest, np.int32(bits[i] & 0x7FFFFFFF))
     step = np.int32(largest).view(float32) / _LARGEST
+    scale = float32(1) / step
     for i in range(len(values)):
-        code = np.int32(values[i] / step + _OFFSET)
+        code = np.int32(values[i] * scale + _OFFSET)
         high[i], low[i] = code >> 8, code & 255
     return step
 
 
-@_kernel
+@_strict_kernel
 def _mix_fours(row: np.ndarray, out: np.ndarray) -> None:
     quarter = len(row) // 4
     second, third, fourth = row[quarter:], row[2 * quarter :], row[3 * quarter :]

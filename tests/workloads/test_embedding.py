@@ -1,4 +1,5 @@
 import pickle
+import subprocess
 import sys
 
 import numpy as np
@@ -76,6 +77,15 @@ def test_a_vector_depends_on_neither_its_batch_nor_the_threads(embedder, monkeyp
     np.testing.assert_allclose(alone, together, rtol=0, atol=1e-6 if embedder.precision == "float32" else 0)
     np.testing.assert_allclose(np.linalg.norm(together, axis=1), 1, atol=1e-6)
     assert embedder.embed([]).shape == (0, 384)
+
+
+def test_fresh_and_stored_machine_code_give_the_same_bits(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    code = (
+        f"import {get_embedder.__module__} as e; print(e.get_embedder().embed({TEXTS[:20]}).tobytes().hex())"
+    )
+    fresh, stored = (subprocess.check_output([sys.executable, "-c", code]) for _ in range(2))
+    assert fresh == stored
 
 
 def test_gelu_equals_its_definition():
