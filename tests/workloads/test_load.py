@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import semcache_lib as sc
+from semcache_lib.storage import cache_folder
 from semcache_lib.workloads.embedding import DEFAULT_MODEL, OnnxMiniLM, get_embedder
 from semcache_lib.workloads.load import fetch
 
@@ -190,8 +191,8 @@ def test_rows_past_the_limit_are_counted():
     assert "Left out the last 3 rows: past the limit." in sc.load(np.eye(5), limit=2).origin.notes
 
 
-def test_an_unusable_cache_folder_names_the_mend(tmp_path, monkeypatch):
+def test_an_unusable_folder_for_downloads_names_the_mend(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("SEMCACHE_CACHE", str(tmp_path / "file"))
     with pytest.raises(sc.SemcacheError, match="Set SEMCACHE_CACHE"):
-        sc.load(["a query"])
+        cache_folder("downloads")
