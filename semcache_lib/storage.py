@@ -1,26 +1,18 @@
 """The per-user cache folder, and writes that either finish or change nothing."""
 
 import errno
-import io
 import os
 import re
 import shutil
 import sys
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import platformdirs
 
 from .errors import SemcacheError, unknown_name
-
-if TYPE_CHECKING:
-    import numpy as np
-
-DAMAGE = (OSError, KeyError, RuntimeError, TypeError, ValueError)  # what h5py raises on a corrupt file
-_CHUNK_BYTES = 1 << 18
 
 # What the cache folder holds, and the names of our own entries there. Nothing else is ever deleted.
 _OURS = {
@@ -103,18 +95,3 @@ def atomic_path(target: Path) -> Iterator[Path]:
         raise
     finally:
         scratch.unlink(missing_ok=True)
-
-
-def write_arrays(path: Path, arrays: Mapping[str, "np.ndarray"], format_version: int) -> None:
-    """An HDF5 file with checksums on its data and its structure. Reading a damaged one raises DAMAGE."""
-    import h5py
-
-    # Built in memory, as HDF5 can crash the process when a write of its own fails.
-    with h5py.File(image := io.BytesIO(), "w", libver=("v110", "v110")) as file:
-        file.attrs["format_version"] = format_version
-        for name, values in arrays.items():
-            height = min(len(values), max(1, _CHUNK_BYTES // values[0].nbytes))
-            file.create_dataset(name, data=values, chunks=(height, *values.shape[1:]), fletcher32=True)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with atomic_path(path) as scratch:
-        scratch.write_bytes(image.getbuffer())

@@ -7,9 +7,10 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from ..array_files import DAMAGE, write_arrays
 from ..cluster import spread
 from ..memory import available_memory, require_memory
-from ..storage import DAMAGE, cache_folder, saving, write_arrays
+from ..storage import cache_folder, saving
 from ..version import source_digest
 from ..workloads.trace import Points
 from .pairs import TILE_ROWS, PairFinder, Pairs, Sketches, SketchFinder, estimate_pairs

@@ -66,7 +66,7 @@ class Mirror:
     """
 
     def __init__(self, target: object, seen: dict[int, "Mirror"] | None = None) -> None:
-        self._target, self._root = target, seen is None
+        self._target = target
         self._seen = {} if seen is None else seen
         self._seen[id(target)] = self
         self._arrays: list[np.ndarray] = []  # kept alive for as long as their addresses are

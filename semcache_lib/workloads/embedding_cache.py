@@ -17,9 +17,10 @@ import pandas as pd
 from filelock import FileLock
 
 from .. import cluster
+from ..array_files import DAMAGE, write_arrays
 from ..errors import SemcacheError
 from ..machine import progress
-from ..storage import DAMAGE, cache_folder, saving, write_arrays
+from ..storage import cache_folder, saving
 from .embedding import Embedder
 
 FORMAT_VERSION = 1
