@@ -1,9 +1,11 @@
-"""Small books, and the command line, for the tests of publishing."""
+"""Small books, the command line and the chapters' own definitions, for tests."""
 
 import shutil
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import nbformat
 from nbformat import v4
@@ -16,6 +18,16 @@ LIMIT = 600
 
 def semcache(*arguments, **options):
     return subprocess.run([*SEMCACHE, *map(str, arguments)], capture_output=True, text=True, **options)
+
+
+@cache
+def definitions(chapter):
+    """The names that a chapter's cells tagged `definitions` make, when run in order."""
+    names = {}
+    for cell in nbformat.read(ROOT / f"notebooks/{chapter}.ipynb", 4).cells:
+        if "definitions" in cell.metadata.get("tags", []):
+            exec(compile(cell.source, f"{chapter}.ipynb, {cell.id}", "exec"), names)
+    return SimpleNamespace(**names)
 
 
 def write_notebook(path, *sources, parameters="limit = None", prose=""):

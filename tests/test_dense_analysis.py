@@ -4,13 +4,13 @@ import re
 
 import numpy as np
 import pytest
+from book_support import definitions
 
 import semcache_lib as sc
 from semcache_lib.analysis.closeness import graph_fits
 from semcache_lib.analysis.geometry import measure_geometry
-from semcache_lib.analysis.locality import reuse_curves
 
-ANALYSES = [sc.advise, measure_geometry, lambda trace: reuse_curves(trace, distance=0.9)]
+ANALYSES = [sc.advise, measure_geometry, lambda trace: definitions("workloads").reuse_curves(trace, 0.9)]
 
 
 def copies(spread, count=20_000):
@@ -39,4 +39,4 @@ def test_exact_copies_are_not_refused():
     advice, geometry, reuse = (analyse(copies(spread=0)) for analyse in ANALYSES)
     assert advice.exact_hit_rate == 1 and "use 1 entry " in advice.summary[3]
     assert set(geometry.neighbours.neighbours) == {19_999}
-    assert set(reuse.share) == {19_999 / 20_000}
+    assert set(reuse.hit_rate) == {19_999 / 20_000}

@@ -3,17 +3,20 @@ from collections import OrderedDict
 import numpy as np
 import pandas as pd
 import pytest
+from book_support import definitions
 from scipy.spatial.distance import cdist, pdist, squareform
 from scipy.stats import entropy
 from sklearn.decomposition import PCA
 
 from semcache_lib.analysis import neighbour_tally
-from semcache_lib.analysis.geometry import embedding_map, measure_geometry
-from semcache_lib.analysis.locality import NEVER, drift_curves, reuse_curves, reuse_distances
+from semcache_lib.analysis.geometry import measure_geometry
+from semcache_lib.analysis.locality import NEVER, reuse_distances
 from semcache_lib.errors import SemcacheError
 from semcache_lib.publish.sources import BUILD_VARIABLE, SHOW_TEXT_VARIABLE
 from semcache_lib.views.workload_figures import map_chart
 from semcache_lib.workloads.trace import Trace
+
+chapter = definitions("workloads")
 
 
 def clumpy_trace(seed, requests=600):
@@ -105,7 +108,7 @@ def test_identical_requests_have_no_spread():
 
 def test_the_map_keeps_clumps_together():
     trace = clumpy_trace(0)
-    spots = embedding_map(trace, points=150)
+    spots = chapter.embedding_map(trace, points=150)
     labels = trace.labels[spots.request]
     nearest = np.argsort(squareform(pdist(spots[["x", "y"]])))[:, 1]
     assert (labels[nearest] == labels).mean() > 0.8
@@ -147,25 +150,25 @@ def lru_hit_rate(keys, capacity):
 def test_reuse_curves_equal_textbook_lru_within_scopes():
     trace = clumpy_trace(1)
     keys = {
-        "vector": list(zip(map(bytes, trace.vectors), trace.scopes, strict=True)),
-        "label": list(zip(trace.labels, trace.scopes, strict=True)),
+        "same vector": list(zip(map(bytes, trace.vectors), trace.scopes, strict=True)),
+        "same label": list(zip(trace.labels, trace.scopes, strict=True)),
     }
-    curves = reuse_curves(trace, distance=1e-4, steps=12)
-    keys["cluster"] = keys["vector"]  # at so small a distance
+    curves = chapter.reuse_curves(trace, distance=1e-4, steps=12)
+    keys["same cluster"] = keys["same vector"]  # at so small a distance
     assert set(curves.same) == set(keys)
     for row in curves.itertuples():
-        assert row.share == lru_hit_rate(keys[row.same], row.capacity)
+        assert row.hit_rate == lru_hit_rate(keys[row.same], row.capacity)
 
 
 def test_unlabelled_requests_do_not_repeat_each_other():
-    curves = reuse_curves(Trace.from_vectors(np.eye(4), labels=["a", None, None, "a"]), distance=0.5)
-    assert curves[curves.same == "label"].share.max() == 0.25
+    curves = chapter.reuse_curves(Trace.from_vectors(np.eye(4), labels=["a", None, None, "a"]), distance=0.5)
+    assert curves[curves.same == "same label"].hit_rate.max() == 0.25
 
 
 def test_drift_falls_with_lag_unless_shuffled():
     # Window w holds topics w and w + 1, so it shares half its requests with the next window alone.
     topics = np.repeat(np.arange(4), 100) + np.tile([0, 1], 200)
-    curves = drift_curves(Trace.from_vectors(np.eye(5)[topics]), distance=0.5, windows=4)
+    curves = chapter.drift_curves(Trace.from_vectors(np.eye(5)[topics]), distance=0.5, windows=4)
     shares = curves.pivot(index="lag", columns="order", values="share")
     assert shares["as given"].to_dict() == {100: 0.5, 200: 0, 300: 0}
     assert (shares["shuffled"] == 1).all()
@@ -173,7 +176,7 @@ def test_drift_falls_with_lag_unless_shuffled():
 
 def test_drift_respects_scopes():
     trace = Trace.from_vectors(np.ones((4, 2)), scopes=list("aabb"))
-    assert drift_curves(trace, distance=0.5, windows=2).set_index("order").share["as given"] == 0
+    assert chapter.drift_curves(trace, distance=0.5, windows=2).set_index("order").share["as given"] == 0
 
 
 @pytest.mark.parametrize(
@@ -182,8 +185,8 @@ def test_drift_respects_scopes():
         lambda: measure_geometry(Trace.from_vectors([[1, 0]])),
         lambda: measure_geometry(Trace.from_vectors([[1, 0], [3, 4]], normalize=False)),
         lambda: measure_geometry(clumpy_trace(0), distances=[2.5]),
-        lambda: embedding_map(Trace.from_vectors(np.eye(2))),
-        lambda: drift_curves(Trace.from_vectors(np.eye(2)), distance=0.5),
+        lambda: chapter.embedding_map(Trace.from_vectors(np.eye(2))),
+        lambda: chapter.drift_curves(Trace.from_vectors(np.eye(2)), distance=0.5),
     ],
 )
 def test_bad_input_is_refused(call):

@@ -1,4 +1,4 @@
-"""The shape of a workload in embedding space: the paper's Table 1 and Figure 7, and a map.
+"""The shape of a workload in embedding space: the paper's Table 1 and Figure 7.
 
 These describe the vectors alone, so they ignore scopes and the order of requests (but for ties between
 clusters). Repeated requests count each time that they occur.
@@ -10,9 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy.stats import entropy
-from sklearn.manifold import TSNE
 from sklearn.metrics import pairwise_distances_argmin_min
-from threadpoolctl import threadpool_limits
 
 from ..errors import SemcacheError, whole_number
 from ..units import cosine_of, resolve_distance
@@ -89,22 +87,6 @@ def measure_geometry(
         ),
         pd.DataFrame(curves, columns=["workload", "distance", "rank", "neighbours", "method"]),
     )
-
-
-def embedding_map(trace: Trace, points: int = 800, seed: int = 0) -> pd.DataFrame:
-    """A random sample of the distinct vectors, laid out by t-SNE.
-
-    Columns: x, y, `request` (the position of the first request with that vector) and `requests` (how many).
-    """
-    trace = pooled(trace)
-    if len(trace.points) < 3:
-        raise SemcacheError(f"A map needs three distinct requests, and {trace.name} has fewer. Load more.")
-    ids, first, counts = np.unique(trace.point_ids, return_index=True, return_counts=True)
-    chosen = np.sort(np.random.default_rng(seed).permutation(ids)[: whole_number("points", points, least=3)])
-    layout = TSNE(perplexity=min(20, len(chosen) / 3), max_iter=400, random_state=seed)
-    with threadpool_limits(1):  # its threads meet at every step, which crawls when cores are shared
-        x, y = layout.fit_transform(trace.points.vectors[chosen]).T
-    return pd.DataFrame({"x": x, "y": y, "request": first[chosen], "requests": counts[chosen]})
 
 
 def _moments(vectors: np.ndarray, weights: np.ndarray) -> tuple[float, float, float]:

@@ -97,3 +97,6 @@ class RecreatedCRVB(RGRVB, CRVB):
         point = self.point_in[slot] = self.point_ids[request.index]
         self.copies[point] += 1
         self.ranks.push(slot, self.key_of(point, request.time), 0.0)
+
+
+RECREATIONS = (RecreatedARC, RecreatedClusterLFU, RecreatedClusterLRU, RecreatedCRVB)

@@ -6,7 +6,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from ..analysis.advice.advice import Advice
-from . import page, style
+from . import style
 
 _SHARES = ("exact_hit_rate", "false_hit_rate", "low", "high", "false_share_of_all_hits", "share")
 FORMATS = dict.fromkeys(_SHARES, ".1%") | {
@@ -57,22 +57,10 @@ def captioned(advice: Advice, name: str, show_text: bool) -> tuple[pd.DataFrame,
     return rows.dropna(axis="columns", how="all"), caption
 
 
-def show_tables(advice: Advice, *names: str) -> None:
-    for name in names:
-        if shown := captioned(advice, name, page.shows_text(advice.trace)):
-            page.table(*shown, formats=FORMATS)
-
-
 def highest_rate_shown(thresholds: pd.DataFrame, budget: float) -> float:
     """A top for the axis that keeps both the budget and the curve's better part in view."""
     rates = thresholds["false_hit_rate"].dropna()
     return min(1.0, max(3 * budget, 2 * rates.median() if len(rates) else 0))
-
-
-def frontier_chart(thresholds: pd.DataFrame, budget: float) -> go.Figure:
-    """False hits against hits, on which models can be compared whatever their thresholds."""
-    rows, top = thresholds.drop_duplicates(["model", "hit_rate"]), highest_rate_shown(thresholds, budget)
-    return style.lines(rows, "hit_rate", "false_hit_rate", "model", yaxis_range=[0, top])
 
 
 def threshold_charts(thresholds: pd.DataFrame, budget: float, by: str = "period") -> list[go.Figure]:

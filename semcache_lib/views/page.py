@@ -6,7 +6,7 @@ import json
 import os
 import re
 import string
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Number
 from typing import Any
 
@@ -21,7 +21,7 @@ from ..workloads.trace import Trace
 from .assets import asset
 from .style import TEMPLATE
 
-__all__ = ["figure", "interactive", "published", "read_published", "say", "shows_text", "table"]
+__all__ = ["figure", "interactive", "published", "read_published", "say", "say_later", "shows_text", "table"]
 
 _FORMATS = {"hit_rate": ".1%", "recall_at_k": ".1%", "mean_hit_distance": ".3f", "cosine": ".3f"}
 
@@ -47,6 +47,12 @@ class _Prose(string.Formatter):
 def say(markdown: str, /, **values: Any) -> None:
     """Show Markdown whose {fields} are filled as by str.format. Values stay text; lists read "a and b"."""
     display(Markdown(_Prose().format(markdown, **values)))
+
+
+def say_later() -> Callable[..., None]:
+    """Keep this place, and return a `say` that fills it: an answer can then stand above its analysis."""
+    place = display(Markdown("*The answer appears here once the cells below have run.*"), display_id=True)
+    return lambda markdown, /, **values: place.update(Markdown(_Prose().format(markdown, **values)))
 
 
 def table(rows: pd.DataFrame, caption: str = "", formats: Mapping[str, str] | None = None) -> None:

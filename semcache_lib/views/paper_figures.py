@@ -1,14 +1,12 @@
-"""Charts that compare policies across workloads: the paper's figures, and rows of dots."""
+"""Charts that compare policies across workloads: panels under a menu, and rows of dots."""
 
-import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import pandas as pd
 import plotly.graph_objects as go
-from IPython.display import Markdown, display
 
-from ..analysis.claims import ONLINE, intervals
+from ..analysis.paper import intervals
 from ..units import cosine_of
 from . import page, style
 
@@ -30,36 +28,6 @@ def per_distance(runs: pd.DataFrame, draw: Draw, caption: str) -> None:
         "template": style.TEMPLATE.to_plotly_json(),
     }
     page.interactive("panel-menu.js", data, caption, download=runs)
-
-
-def hit_rate_chart(rows: pd.DataFrame, title: str) -> go.Figure:
-    """Figure 1: a few policies, over a band that spans all the online ones."""
-    chart = _policies(rows, ["LRU", "LFU", "SphereLFU", "CRVB", "RGRVB", "FGRVB"], "hit_rate", title)
-    band = rows[rows.policy.isin(ONLINE)].groupby("capacity").hit_rate.agg(["min", "max"])
-    chart.add_scatter(
-        x=[*band.index, *band.index[::-1]],
-        y=[*band["min"], *band["max"][::-1]],
-        name="all online",
-        mode="none",
-        fill="toself",
-        fillcolor="rgba(133,133,133,0.22)",
-        hoverinfo="skip",
-        zorder=-1,
-    )
-    return chart.update_yaxes(tickformat=".2~%", hoverformat=".2%")
-
-
-def hit_distance_chart(rows: pd.DataFrame, title: str) -> go.Figure:
-    """Figure 2: a few policies per request that hit, and SphereLFU as the paper's code reports it."""
-    chart = _policies(rows, ["LRU", "LFU", "SphereLFU", "FGRVB"], "mean_hit_distance", title)
-    drawn = rows[rows.policy == "SphereLFU-artifact"]
-    return chart.add_scatter(
-        x=drawn.capacity.tolist(),
-        y=drawn.reported.tolist(),
-        name="as reported",
-        line={"color": style.GREY, "dash": "dot"},
-        marker={"symbol": "diamond-open", "size": 8},
-    )
 
 
 def dots(
@@ -100,15 +68,6 @@ def show_leads(leads: Mapping[str, pd.Series], caption: str, axis: str = "Hit ra
             below=(lead.high < 0).sum(),
             count=len(lead),
         )
-
-
-def show_source(*classes: type) -> None:
-    display(Markdown("```python\n" + "\n\n".join(map(inspect.getsource, classes)) + "```"))
-
-
-def _policies(rows: pd.DataFrame, names: Sequence[str], y: str, title: str) -> go.Figure:
-    chosen = pd.concat(rows[rows.policy == name] for name in names)
-    return style.lines(chosen, y=y, title=title, height=330)
 
 
 def _add_intervals(chart: go.Figure, rows: pd.DataFrame, **look: Any) -> go.Figure:

@@ -7,11 +7,9 @@ from functools import cached_property
 from html import escape
 from typing import Any
 
-import pandas as pd
 from IPython.display import HTML, display
 
-from ..policies.base import ALL, Setting
-from ..policies.registry import POLICIES
+from ..policies.base import ALL
 from . import page
 
 
@@ -26,7 +24,7 @@ def _entry(name: str, thing: Any) -> str:
     body += _members(thing) if inspect.isclass(thing) else ""
     called = thing.__init__ if inspect.isclass(thing) else getattr(thing, "__func__", thing)
     shown = inspect.isfunction(called) and not is_dataclass(thing)  # those are results, not made by a reader
-    call = f"({escape(_parameters(thing))})" if shown else ""
+    call = f"({escape(parameters_of(thing))})" if shown else ""
     return f'<dt style="font-weight: normal"><code><b>{name}</b>{call}</code></dt><dd>{body}</dd>'
 
 
@@ -42,7 +40,7 @@ def _members(kind: type) -> str:
     return f"<details>{summary}<dl>{entries}</dl>{also}</details>" if told else ""
 
 
-def _parameters(function: Any, skip: tuple[str, ...] = ("self",)) -> str:
+def parameters_of(function: Any, skip: tuple[str, ...] = ("self",)) -> str:
     """Its signature, without brackets or annotations."""
     given = inspect.signature(function).parameters.values()
     bare = [each.replace(annotation=each.empty) for each in given if each.name not in skip]
@@ -51,27 +49,3 @@ def _parameters(function: Any, skip: tuple[str, ...] = ("self",)) -> str:
 
 def _with_code(text: str) -> str:
     return re.sub("`([^`]+)`", r"<code>\1</code>", escape(text))
-
-
-def policy_table() -> pd.DataFrame:
-    """Every registered policy, with what it declares about itself."""
-    rows = []
-    for name, kind in POLICIES.items():
-        ghosts = 0 if kind.clairvoyant else kind(Setting(100, 1.0)).cache.ghost_capacity
-        traits = {
-            "reads the future": kind.clairvoyant,
-            "needs text": kind.reads_surprisal,
-            "exact text only": kind.exact,
-            "never stores a hit": not kind.stores_hits,
-            "keeps ghosts": ghosts,
-            "remembers past requests": kind.past_seen,
-        }
-        rows.append(
-            {
-                "policy": name,
-                "rule": " ".join((kind.__doc__ or "").split("\n\n")[0].replace("`", "").split()),
-                "traits": ", ".join(trait for trait, holds in traits.items() if holds),
-                "parameters": _parameters(kind, skip=("setting", "ghosts")),
-            }
-        )
-    return pd.DataFrame(rows)

@@ -1,4 +1,4 @@
-"""Charts and tables that describe a workload."""
+"""Charts that describe a workload."""
 
 import textwrap
 
@@ -11,14 +11,8 @@ from ..workloads.trace import Trace
 from . import style
 from .page import shows_text
 
-_LOG_AXIS = {"type": "log", "dtick": 1, "tickformat": "~s", "hoverformat": ","}
+LOG_AXIS = {"type": "log", "dtick": 1, "tickformat": "~s", "hoverformat": ","}
 _HOVER_WIDTH, _HOVER_LINES = 45, 4
-
-
-def table_1(statistics: pd.DataFrame, by: str = "workload") -> pd.DataFrame:
-    """One row for each value of `by` and one column per statistic, both in the order given."""
-    wide = statistics.pivot(index=by, columns="statistic", values="value")
-    return wide.loc[statistics[by].unique(), statistics["statistic"].unique()]
 
 
 def neighbour_chart(neighbours: pd.DataFrame, title: str) -> go.Figure:
@@ -38,11 +32,11 @@ def neighbour_chart(neighbours: pd.DataFrame, title: str) -> go.Figure:
         )
     legend = {"orientation": "v", "title_text": "L2", "traceorder": "reversed", "tracegroupgap": 0}
     legend_place = {"x": 1.02, "y": 1, "yref": "paper", "yanchor": "top"}
-    return chart.update_layout(xaxis=_LOG_AXIS, yaxis=_LOG_AXIS, legend=legend | legend_place)
+    return chart.update_layout(xaxis=LOG_AXIS, yaxis=LOG_AXIS, legend=legend | legend_place)
 
 
 def map_chart(trace: Trace, spots: pd.DataFrame) -> go.Figure:
-    """The spots of `embedding_map`, with each one's query on hover if the trace's text may be shown."""
+    """Spots (x, y, request, requests), with each one's query on hover if the trace's text may be shown."""
     hover = spots["requests"].map("Requests: {:,}".format)
     if shows_text(trace):
         hover = trace.requests["text"].iloc[spots["request"]].map(_wrapped).to_numpy() + hover
@@ -64,23 +58,6 @@ def map_chart(trace: Trace, spots: pd.DataFrame) -> go.Figure:
             marker={"color": colour, "symbol": symbol, "size": sizes.round().tolist(), "line_width": 0},
         )
     return chart
-
-
-def repeat_chart(runs: pd.DataFrame, title: str) -> go.Figure:
-    """A sweep of Unbounded and Exact, named for what their hit rates say of the workload."""
-    kinds = runs["policy"].map({"Exact": "an exact repeat", "Unbounded": "close to an earlier request"})
-    return style.lines(runs.assign(kind=kinds), "distance", by="kind", title=title, yaxis_rangemode="tozero")
-
-
-def reuse_chart(curves: pd.DataFrame, title: str) -> go.Figure:
-    labelled = curves.assign(same="same " + curves["same"], hit_rate=curves["share"])
-    chart = style.lines(labelled, by="same", title=title, yaxis_rangemode="tozero")
-    return chart.update_layout(xaxis=_LOG_AXIS)
-
-
-def drift_chart(curves: pd.DataFrame, title: str) -> go.Figure:
-    labelled = curves.rename(columns={"share": "covered"})
-    return style.lines(labelled, "lag", "covered", "order", title=title, yaxis_rangemode="tozero")
 
 
 def _wrapped(text: str) -> str:

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from book_support import definitions
 
 import semcache_lib as sc
-from semcache_lib.analysis.advice.validation import scorecard, trial
 
 
 def labelled(log):
@@ -207,12 +207,13 @@ def test_products_without_a_guard_get_no_setting_where_it_is_needed(make_log, ju
 
 
 def test_trials_are_scored_before_the_later_check(make_log):
-    trials = trial(labelled(make_log(1_500, 30)), 0, [0.05], marked=True)
+    chapter = definitions("advice")
+    trials = pd.DataFrame(chapter.trial(labelled(make_log(1_500, 30)), 0, [0.05]))
     assert (trials.hits[trials.false_hit_rate <= 0.05] <= trials.best_safe_hits.max()).all()
     runs = pd.DataFrame(
         {"cosine": [0.9, 0.8, None], "false_hit_rate": [0.01, 0.03, None], "hits": [50, 100, 0]}
     )
-    [card] = scorecard(
+    [card] = chapter.scorecard(
         runs.assign(method="m", workload="w", seed=0, budget=0.02, best_safe_hits=100)
     ).itertuples()
     assert (card.declined, card.within_budget, card.worst_ratio) == pytest.approx((1 / 3, 2 / 3, 1.5))

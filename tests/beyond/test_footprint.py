@@ -5,10 +5,10 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from book_support import definitions
 from brute_force import clustered_trace
 
 import semcache_lib as sc
-from semcache_lib.analysis.duels import duels, gain
 from semcache_lib.analysis.footprint import capacity_within, footprint
 from semcache_lib.neighbours.past import Ring
 from semcache_lib.policies.base import Setting
@@ -56,7 +56,9 @@ def test_a_policy_that_grows_with_the_trace_has_no_footprint(name):
 def test_a_duel_at_equal_bytes_gives_the_rival_more_entries():
     labels = np.arange(500) % 3
     trace = sc.Trace.from_vectors(clustered_trace(0, 500).vectors, labels=labels)
-    table = duels(trace, ["Coverage"], [0.55], [0.04], answer_bytes=500, rivals=["LRU", "LFU"])
+    table = definitions("coverage").duels(
+        trace, ["Coverage"], ["LRU", "LFU"], distances=[0.55], fractions=[0.04], answer_bytes=500
+    )
     assert table.admit.tolist() == ["miss", "always"]
     for row in table.itertuples():
         assert row.rival_entries > row.entries == 20
@@ -71,4 +73,5 @@ def test_a_duel_at_equal_bytes_gives_the_rival_more_entries():
 
 
 def test_gain_is_a_geometric_mean():
+    gain = definitions("coverage").gain
     assert gain(pd.DataFrame({"hits": [80, 5, 3], "rival_hits": [10, 10, 0]})) == pytest.approx(1.0)

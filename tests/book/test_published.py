@@ -8,10 +8,10 @@ from unittest.mock import patch
 
 import pandas as pd
 import pytest
-from book_support import ROOT
+from book_support import ROOT, definitions
 
 import semcache_lib as sc
-from semcache_lib.analysis import claims, paper_runs
+from semcache_lib.analysis import paper
 from semcache_lib.publish.chapters import pages
 from semcache_lib.publish.results import input_checksum, read_published
 from semcache_lib.simulation.sweep import PAPER_DISTANCES, paper_capacities
@@ -53,7 +53,7 @@ def test_grid_has_every_run():
     assert set(grid.workload) == set(SAMPLES)
     assert not grid.hits.hasnans
     for (_, requests), rows in grid.groupby(["workload", "requests"]):
-        axes = [paper_runs.GRID_POLICIES, ["always", "miss"], PAPER_DISTANCES, paper_capacities(requests)]
+        axes = [paper.GRID_POLICIES, ["always", "miss"], PAPER_DISTANCES, paper_capacities(requests)]
         found = rows.set_index(["policy", "admit", "distance", "capacity"]).index
         assert sorted(found) == sorted(pd.MultiIndex.from_product(axes))
 
@@ -76,10 +76,10 @@ def test_grid_rows_equal_single_simulations(shared, sample):
 @pytest.mark.parametrize(
     ("name", "measure", "fewer"),
     [
-        ("paper-distances", paper_runs.distance_curves, {"distances": [0.55, 0.85]}),
-        ("paper-shuffles", paper_runs.shuffled_runs, {"seeds": [3]}),
-        ("paper-seeds", paper_runs.seeded_runs, {"seeds": [3]}),
-        ("audit-recreations", paper_runs.recreated_runs, {"shares": [0.0125]}),
+        ("paper-distances", definitions("reproduction").measure_distances, {"distances": [0.55, 0.85]}),
+        ("paper-shuffles", definitions("reproduction").measure_shuffles, {"seeds": [3]}),
+        ("paper-seeds", definitions("reproduction").measure_seeds, {"seeds": [3]}),
+        ("audit-recreations", definitions("audit").measure_recreations, {"shares": [0.0125]}),
     ],
 )
 def test_provenance_is_enough_to_measure_again(shared, sample, name, measure, fewer):
@@ -93,7 +93,7 @@ def test_provenance_is_enough_to_measure_again(shared, sample, name, measure, fe
 
 @pytest.mark.parametrize(("figure", "metric"), [(0, "hit_rate"), (1, "mean_hit_distance")])
 def test_menu_draws_the_grid_at_each_distance(site, tab, figure, metric):
-    grid = claims.by_policy(read_published("paper-grid").query("admit == 'always'"), metric).LFU
+    grid = paper.by_policy(read_published("paper-grid").query("admit == 'always'"), metric).LFU
     tab.goto(f"{site.url}/notebooks/reproduction.html")
     view = tab.locator(".sc-view:not(.sc-explorer):has(select)").nth(figure)
     for position, distance in enumerate(reversed(PAPER_DISTANCES)):
