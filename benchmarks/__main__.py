@@ -45,7 +45,6 @@ def main() -> int:
     add = parser.add_argument
     add("parts", nargs="*", metavar="PART", help=f"default: {' '.join(PARTS)}")
     add("--sizes", type=listed(int), default=SIZES, metavar="N,N", help="requests; small for a quick trial")
-    add("--book-sizes", type=listed(int), metavar="N,N", help="for `book` (default: the two smallest sizes)")
     add("--rows", default="", metavar="TEXT", help="for `matrix`: only the rows whose name has this text")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):

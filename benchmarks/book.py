@@ -46,6 +46,6 @@ def run(options: Namespace) -> Iterator[str]:
         for name in ("_config.yml", "_toc.yml"):
             shutil.copy(book_folder() / name, book)
         with patch.dict(os.environ, {BOOK_VARIABLE: str(book)}):
-            for size in options.book_sizes or sorted(options.sizes)[:2]:
+            for size in sorted(options.sizes):
                 log = write_log(Path(folder), size)
                 yield row(f"{size:,}", *from_cold(partial(builds, book, log), site=log.with_suffix("")))

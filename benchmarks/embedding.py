@@ -28,7 +28,7 @@ TARGET_RATIO, LARGEST_ERROR = 2, 0.001
 
 def drawn(name: str, count: int) -> list[str]:
     workload = CATALOG[name]
-    distinct = workload.source.read(workload.requests, seed=0)["text"].unique()
+    distinct = workload.read(workload.requests, seed=0)["text"].unique()
     return distinct[np.random.default_rng(0).choice(len(distinct), count, replace=False)].tolist()
 
 

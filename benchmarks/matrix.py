@@ -34,7 +34,6 @@ from .timing import (
 
 Cell = Callable[[Path], str]
 Result = TypeVar("Result")
-MOST_EMBEDDED = 10_000  # embedding is linear, and slow
 
 
 def python(feature: Callable[[Path], features.Call], log: Path) -> str:
@@ -54,8 +53,6 @@ def _figures(cold: float, warm: float, peak: int) -> str:
 
 
 def embedding(cell: Cell, log: Path) -> str:
-    if int(log.stem) > MOST_EMBEDDED:
-        return "not run"
     with cold_cache(keep=("downloads",)):
         return cell(log)
 

@@ -23,7 +23,7 @@ SAMPLES = (
 @cache
 def _pool() -> pd.DataFrame:
     """One fixed shuffle of them all. Where a sample has no labels, each distinct text is its own class."""
-    pool = pd.concat(CATALOG[name].source.read(CATALOG[name].requests, 0) for name in SAMPLES)
+    pool = pd.concat(CATALOG[name].read(CATALOG[name].requests, 0) for name in SAMPLES)
     pool = pool[pool["text"].str.strip() != ""]
     return pool.assign(label=pool["label"].fillna(pool["text"])).sample(frac=1, random_state=0)
 

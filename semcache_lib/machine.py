@@ -22,7 +22,8 @@ _thread_pools = cache(ThreadpoolController)  # finding them takes milliseconds
 
 def progress(description: str, total: int, unit: str, **options: Any) -> tqdm:
     """A text progress bar that appears only once work has proved slow. TQDM_DISABLE=1 hides it."""
-    return tqdm(desc=description, total=total, unit=f" {unit}", delay=2, leave=False, **options)
+    # Bars take turns on one line: a second line needs cursor codes, which logs and notebooks show raw.
+    return tqdm(desc=description, total=total, unit=f" {unit}", delay=2, leave=False, position=0, **options)
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:

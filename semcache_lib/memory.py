@@ -10,7 +10,8 @@ from joblib import cpu_count
 from .address_space import address_limit
 from .errors import TooLargeError
 
-_CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
+FEWER_REQUESTS = "Take the first requests, with limit= or --limit."
+_CGROUP_LIMITS = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
 # Addresses kept back for the compiler, the model and each thread, which abort if they cannot have them.
 _RESERVE, _RESERVE_PER_CORE = 200_000_000, 100_000_000
 
@@ -21,8 +22,9 @@ def available_memory() -> int:
     room = [psutil.virtual_memory().available]
     if limit := address_limit():
         room.append(limit - used.vms - _RESERVE - _RESERVE_PER_CORE * cpu_count())
-    if _CGROUP_LIMIT.exists() and (text := _CGROUP_LIMIT.read_text().strip()).isdigit():
-        room.append(int(text) - used.rss)
+    for file in _CGROUP_LIMITS:
+        if file.exists() and (text := file.read_text().strip()).isdigit():
+            room.append(int(text) - used.rss)
     return max(0, min(room))
 
 
@@ -32,14 +34,11 @@ def within_memory() -> Iterator[None]:
     try:
         yield
     except MemoryError as error:
-        raise TooLargeError("Out of memory. Use fewer requests, with limit= or --limit.") from error
+        raise TooLargeError(f"Out of memory. {FEWER_REQUESTS}") from error
 
 
-def require_memory(needed: float, work: str, requests: int) -> None:
-    """Refuse work that would not fit. What it needs is taken to grow as the square of the requests."""
+def require_memory(needed: float, work: str, mend: str = FEWER_REQUESTS) -> None:
     if needed > (room := available_memory()):
-        fitting = int(0.9 * requests * (room / needed) ** 0.5)
         raise TooLargeError(
-            f"{work} needs about {needed / 1e9:.3g} GB, and {room / 1e9:.3g} GB is free. "
-            f"Use a smaller distance, or at most about {fitting:,} requests."
+            f"{work} needs about {needed / 1e9:.3g} GB, and {room / 1e9:.3g} GB is free. {mend}"
         )

@@ -4,10 +4,10 @@ import numpy as np
 
 import semcache_lib as sc
 from semcache_lib.neighbours.sketches import BITS, sketch
-from semcache_lib.policies.base import blank_request
 from semcache_lib.policies.registry import POLICIES
 from semcache_lib.policies.slots import GHOST, RESIDENT
 from semcache_lib.policies.surprisal import surprisal_of
+from semcache_lib.simulation.events import Events
 from semcache_lib.simulation.simulate import make_policy
 
 ONLINE = [name for name, kind in POLICIES.items() if not kind.clairvoyant]
@@ -74,7 +74,7 @@ def brute_force(plan, remove_after=()):
     `remove_after`, one resident is invalidated.
     """
     trace, policy = plan.trace, make_policy(plan)
-    matrix, cache, request = distance_matrix(trace), policy.cache, blank_request(policy, plan.k)
+    matrix, cache, request = distance_matrix(trace), policy.cache, Events(policy, plan.k).request
     if policy.exact:
         matrix[np.not_equal.outer(trace.texts, trace.texts)] = np.inf
     held = {}  # slot: (state, request), oldest first

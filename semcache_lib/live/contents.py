@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import SemcacheError, TooLargeError
-from ..memory import available_memory
+from ..errors import SemcacheError
+from ..memory import require_memory
 from ..neighbours.indexes.base import Index
 from ..neighbours.indexes.flat import FlatIndex
 from ..neighbours.past import Ring
@@ -15,7 +15,7 @@ from ..neighbours.sketches import sketch
 from ..policies.base import Policy
 from ..policies.slots import FREE, GHOST, RESIDENT
 from ..units import cosine_of
-from .events import Events, event_calls
+from .messenger import Description, Messenger, event_calls
 from .queries import Key, Query
 from .shelf import Shelf, Table
 from .staleness import Stamp
@@ -66,11 +66,11 @@ class Contents:
         self.entries: dict[int, tuple[Query, Any]] = {}  # each resident's query and answer, by slot
         self.slots_of: dict[Key, list[int]] = {}  # oldest first; only a batch or admit="always" makes copies
         self.damaged = False  # true while an event is under way, and so after one that raised
-        events = Events(policy)
-        self._request = events.request
+        messenger = Messenger(policy)
+        self._request = messenger.request
         self._history = Ring(policy.history, policy.radius) if policy.past_seen else None
-        self._near = {RESIDENT: events.request.residents, GHOST: events.request.ghosts}
-        self._look_up, self._offer, self._remove = event_calls(events)
+        self._near = {RESIDENT: self._request.residents, GHOST: self._request.ghosts}
+        self._look_up, self._offer, self._remove = event_calls(messenger, policy)
         self._states = [FREE] * policy.cache.count
         self._shelves: dict[int, Shelf] = {}
         self._requests = self._clock = 0
@@ -150,7 +150,7 @@ class Contents:
     def _limit(self, state: int, k: int) -> int:
         return max(k, self.policy.residents_seen) if state == RESIDENT else self.policy.ghosts_seen
 
-    def _describe(self, lookup: Lookup) -> tuple[int, float, float, int, int, int]:
+    def _describe(self, lookup: Lookup) -> Description:
         sizes, query = {GHOST: 0}, lookup.query
         for state, shelf in self._shelves.items():
             sizes[state] = shelf.gather(
@@ -205,8 +205,5 @@ class Contents:
 
 
 def require_room(needed: int) -> None:
-    if needed > 1e8 and needed > (room := available_memory()):  # asking is slow, next to a small refresh
-        raise TooLargeError(
-            f"This cache needs at least {needed / 1e9:.3g} GB, and {room / 1e9:.3g} GB is free. "
-            "Use a smaller capacity."
-        )
+    if needed > 1e8:  # asking is slow, next to a small refresh
+        require_memory(needed, "This cache", "Use a smaller capacity.")

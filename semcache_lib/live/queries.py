@@ -18,7 +18,6 @@ from ..workloads.embedding import get_embedder
 from ..workloads.log_cells import clean_text
 from ..workloads.vectors import checked_vectors
 
-MOST_DIMENSIONS = 32_768
 _NOWHERE = np.zeros(1, np.float32)
 
 
@@ -75,7 +74,7 @@ class Encoder:
                 "A query is a text or a vector. For a list of queries, use get_many and its like."
             )
         else:
-            contents = [vector.tobytes() for vector in self._checked(queries)]
+            contents = [vector.tobytes() for vector in checked_vectors(queries, self._normalize)]
         return [
             Key(self._audience(scope, context if self._guard else None), content)
             for scope, context, content in zip(scopes, contexts, contents, strict=True)
@@ -92,7 +91,7 @@ class Encoder:
                 raise SemcacheError("These queries are vectors already. Give vectors only beside texts.")
             embeddings = [Embedding(np.asarray(key.query)) for key in keys]
         elif vectors is not None:
-            rows = self._checked(one_each("vector", vectors, len(keys)))
+            rows = checked_vectors(one_each("vector", vectors, len(keys)), self._normalize)
             embeddings = [Embedding(np.frombuffer(row.tobytes(), np.float32)) for row in rows]
         else:
             embeddings = self._embeddings([clean_text(text) for text in queries])
@@ -100,14 +99,6 @@ class Encoder:
             Query(key, embedding, self._partition(key.audience, embedding.blind_spot))
             for key, embedding in zip(keys, embeddings, strict=True)
         ]
-
-    def _checked(self, vectors: list[Any]) -> np.ndarray:
-        matrix = checked_vectors(vectors, self._normalize)
-        if matrix.shape[1] > MOST_DIMENSIONS:
-            raise SemcacheError(
-                f"A vector may have at most {MOST_DIMENSIONS:,} dimensions. Use shorter ones."
-            )
-        return matrix
 
     def _embeddings(self, texts: list[str]) -> list[Embedding]:
         with self._lock:

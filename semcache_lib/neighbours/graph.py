@@ -29,7 +29,8 @@ def graph_of(points: Points, radius: float) -> Rows:
         graph = existing_graph(points, radius)
         if graph is None:
             pairs = estimate_pairs(points, radius)
-            require_memory(BYTES_PER_PAIR * pairs, f"The graph at distance {radius:.3g}", len(points))
+            mend = "Use a smaller distance, or fewer requests."
+            require_memory(BYTES_PER_PAIR * pairs, f"The graph at distance {radius:.3g}", mend)
             graph = build_graph(points, radius)
             points.derived["graph"] = float(np.float32(radius)), graph
             if path := _path(points):

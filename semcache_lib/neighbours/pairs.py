@@ -15,7 +15,6 @@ from .screen import Screen
 from .sketches import DISTANCES, bits_within, close_sketches
 
 TILE_ROWS, _TILE_COLUMNS = 512, 1024
-_SAMPLE = 4096
 
 
 class Pairs(NamedTuple):
@@ -104,16 +103,29 @@ class SketchFinder:
         return Pairs(found[:, 0].copy(), found[:, 1].copy(), DISTANCES[found[:, 2]])
 
 
-def estimate_pairs(points: Points, radius: float) -> float:
-    """About how many ordered pairs lie within the radius, each point with itself included."""
-    order = np.random.default_rng(0).permutation(len(points))
-    left, right = order[: min(len(order) // 2, 512)], order[len(order) // 2 :][:_SAMPLE]
-    if not len(left):
-        return len(points)
+def estimate_pairs(
+    points: Points,
+    radius: float,
+    rows: np.ndarray | None = None,
+    columns: np.ndarray | None = None,
+    sample: int = 512,
+) -> float:
+    """About how many pairs of a row and a column are close. Each row's own point is among the columns.
+
+    Both are point ids, by default all. `sample` rows are compared with four times as many columns.
+    """
+    rows, columns = (np.arange(len(points)) if ids is None else ids for ids in (rows, columns))
+    rng = np.random.default_rng(0)
+    left, right = (
+        rng.choice(ids, min(size, len(ids)), replace=False).astype(np.int32)
+        for ids, size in ((rows, sample), (columns, 4 * sample))
+    )
     if isinstance(points, Sketches):
-        found = SketchFinder(points, radius).between(left.astype(np.int32), right.astype(np.int32))
-        return len(points) * (1 + (len(points) - 1) * len(found.left) / (len(left) * len(right)))
-    ones, others = (points.vectors[ids].astype(np.float64) for ids in (left, right))
-    squares = (ones**2).sum(axis=1)[:, None] + (others**2).sum(axis=1) - 2 * ones @ others.T
-    close = (squares < radius**2) & (points.partitions[left, None] == points.partitions[right])
-    return len(points) * (1 + (len(points) - 1) * float(close.mean()))
+        close = len(SketchFinder(points, radius).between(left, right).left)
+    else:
+        ones, others = (points.vectors[ids].astype(np.float64) for ids in (left, right))
+        squares = (ones**2).sum(axis=1)[:, None] + (others**2).sum(axis=1) - 2 * ones @ others.T
+        together = points.partitions[left, None] == points.partitions[right]
+        close = int(np.count_nonzero((squares < radius**2) & together))
+    between_two = max(0, close - int(np.isin(left, right).sum()))
+    return len(rows) * (1 + len(columns) * between_two / (len(left) * len(right)))

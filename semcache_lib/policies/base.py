@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import SemcacheError
 from .heap import Heap
-from .request import Nearby, Request
+from .request import Request
 from .slots import Slots
 
 if TYPE_CHECKING:
@@ -102,13 +102,6 @@ class RankedPolicy(Policy):
 
     def on_remove(self, slot: int) -> None:
         self.ranks.remove(slot)
-
-
-def blank_request(policy: Policy, k: int) -> Request:
-    """A request with room for the neighbours that this policy asks to see."""
-    slot_count = policy.cache.count
-    residents = Nearby(slot_count, max(k, policy.residents_seen))
-    return Request(residents, Nearby(slot_count, policy.ghosts_seen), policy.past_seen)
 
 
 def offers_hits(policy: Policy, admit: str) -> bool:

@@ -9,6 +9,7 @@ import hashlib
 import inspect
 import threading
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -16,7 +17,7 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import errors, imputils, types
+from numba.core import cgutils, errors, imputils, types
 from numba.core.ir import SetAttr
 from numba.core.pythonapi import NativeValue
 from numba.core.typing import templates
@@ -30,6 +31,19 @@ _SCALARS = {"b": types.boolean, "i": types.int64, "u": types.int64, "f": types.f
 
 class MirrorType(types.Type):
     """Named after everything that shapes the compiled code, so a stale cache entry never matches."""
+
+
+class _CallbackType(types.Opaque, types.Callable):
+    """A method of two integers, called through its address. So its object's class is no part of the type."""
+
+    def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
+        return templates.signature(types.none, types.int64, types.int64, recvr=self)
+
+    def get_call_signatures(self) -> Any:
+        return (), True
+
+    def get_impl_key(self, sig: Any) -> Any:
+        return _CallbackType
 
 
 @dataclass
@@ -61,7 +75,8 @@ _lock = threading.Lock()
 class Mirror:
     """`Mirror(thing).call("method", ...)` is `thing.method(...)`, compiled.
 
-    Compiled code sees the attributes that are numbers, contiguous arrays or objects made of those.
+    Compiled code sees the attributes that are numbers, contiguous arrays or objects made of those, and
+    the callbacks that the library's own objects hold.
     While a mirror is in use, change its objects only through it.
     """
 
@@ -87,10 +102,7 @@ class Mirror:
         self._numba_type_ = MirrorType(name)
 
     def call(self, method: str, *arguments: Any) -> Any:
-        entry = self._layout.methods.get((method, True)) or self._layout.compiled(
-            method, self._numba_type_.name
-        )
-        return entry(self, *arguments)
+        return self._entry(method)(self, *arguments)
 
     def copy_back(self) -> None:
         """Bring the numbers of the Python objects up to date. Their arrays always are."""
@@ -98,6 +110,13 @@ class Mirror:
             for name, (kind, word) in mirror._layout.fields.items():
                 if kind in _SCALARS.values():
                     setattr(mirror._target, name, mirror._words[word : word + 1].view(str(kind))[0].item())
+
+    def _entry(self, method: str) -> Any:
+        layout = self._layout
+        return layout.methods.get((method, True)) or layout.compiled(method, self._numba_type_.name)
+
+    def _inner(self, target: object) -> "Mirror":
+        return self._seen.get(id(target)) or Mirror(target, self._seen)
 
     def _describe(self, value: Any) -> tuple[types.Type, list[int]] | None:
         if isinstance(value, bool | int | float | np.bool_ | np.integer | np.floating):
@@ -107,11 +126,21 @@ class Mirror:
         if isinstance(value, np.ndarray) and value.flags.c_contiguous and value.dtype.kind in _SCALARS:
             self._arrays.append(value)
             return numba.typeof(value), [value.ctypes.data, *value.shape]
+        if inspect.ismethod(value) and is_builtin(type(self._target)):
+            inner = self._inner(value.__self__)
+            code = _address_of(inner._entry(value.__name__), inner._numba_type_)
+            return _CallbackType("callback"), [code, inner.address]
         if hasattr(value, "__dict__") and not callable(value) and getattr(value, "mirrored", True):
-            inner = self._seen.get(id(value)) or Mirror(value, self._seen)
+            inner = self._inner(value)
             if hasattr(inner, "_numba_type_"):  # it is not yet, where objects refer to each other
                 return inner._numba_type_, [inner.address]
         return None
+
+
+@cache
+def _address_of(method: Any, owner: MirrorType) -> int:
+    compiled = method.get_compile_result(types.none(owner, types.int64, types.int64))
+    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
 
 
 def _attributes(target: object) -> dict[str, Any]:
@@ -122,9 +151,6 @@ def _attributes(target: object) -> dict[str, Any]:
         name: value for name, value in inherited.items() if isinstance(value, int | float | np.ndarray)
     }
     return {name: value for name, value in (constants | vars(target)).items() if not name.startswith("__")}
-
-
-register_model(MirrorType)(models.OpaqueModel)
 
 
 @unbox(MirrorType)
@@ -151,7 +177,11 @@ class _Attributes(templates.AttributeTemplate):
             key = (MirrorType, name)
 
             def generic(self, args: tuple[Any, ...], kws: dict[str, Any]) -> Any:
-                signature: Any = method.get_call_type(self.context, (owner, *args), kws)
+                # Or a method would be compiled again for each width of integer, and for each constant.
+                wide = [
+                    types.int64 if types.unliteral(each) in types.signed_domain else each for each in args
+                ]
+                signature: Any = method.get_call_type(self.context, (owner, *wide), kws)
                 _check_assignments(method.dispatcher.overloads[signature.args].type_annotation)
                 return signature.as_method()
 
@@ -181,7 +211,8 @@ class _BoundMethod(types.BoundFunction):
         return _layouts[self.this.name].compiled(key[1]).get_overload(sig.args)
 
 
-register_model(_BoundMethod)(models.OpaqueModel)
+for _kind in (MirrorType, _CallbackType, _BoundMethod):
+    register_model(_kind)(models.OpaqueModel)
 
 
 def _word(builder: ir.IRBuilder, table: ir.Value, word: int, kind: ir.Type) -> ir.Value:
@@ -192,6 +223,8 @@ def _word(builder: ir.IRBuilder, table: ir.Value, word: int, kind: ir.Type) -> i
 @imputils.lower_getattr_generic(MirrorType)
 def _read(context: Any, builder: ir.IRBuilder, owner: MirrorType, table: ir.Value, name: str) -> ir.Value:
     kind, word = _layouts[owner.name].fields[name]
+    if isinstance(kind, _CallbackType):
+        return _word(builder, table, word, ir.IntType(8))
     if not isinstance(kind, types.Array):
         return context.unpack_value(builder, kind, _word(builder, table, word, context.get_data_type(kind)))
     array = context.make_array(kind)(context, builder)
@@ -212,3 +245,14 @@ def _write(context: Any, builder: ir.IRBuilder, sig: Any, args: Any, name: str) 
     kind, word = _layouts[owner.name].fields[name]
     pointer = _word(builder, table, word, context.get_data_type(kind))
     context.pack_value(builder, kind, context.cast(builder, value, given, kind), pointer)
+
+
+@imputils.lower_builtin(_CallbackType, _CallbackType, types.int64, types.int64)
+def _call_back(context: Any, builder: ir.IRBuilder, sig: Any, args: Any) -> ir.Value:
+    (words, *numbers), kinds, calls = args, (types.voidptr, types.int64, types.int64), context.call_conv
+    code = builder.load(_word(builder, words, 0, calls.get_function_type(types.none, kinds).as_pointer()))
+    table = builder.load(_word(builder, words, 1, cgutils.voidptr_t))
+    status, nothing = calls.call_function(builder, code, types.none, kinds, [table, *numbers])
+    with cgutils.if_unlikely(builder, status.is_error):
+        calls.return_status_propagate(builder, status)
+    return nothing

@@ -5,11 +5,12 @@ These classes run as they are for a reader's plain policy, and through a Mirror 
 
 import numpy as np
 
-from ..neighbours.scan import shortlist
-from ..policies.base import Policy, blank_request
+from ..neighbours.floors import shortlist
+from ..policies.base import Policy
 from ..policies.queues import NONE, Queues
 from ..policies.request import Nearby
 from ..policies.slots import FREE, GHOST, RESIDENT, Slots
+from .events import LOOKUP, OFFER, REMOVAL, Events
 from .expiry import Expiry
 
 
@@ -33,10 +34,8 @@ class Contents:
         self.point_count = int(point_ids.max()) + 1
         self.at_point = Queues(2 * self.point_count, cache.count)  # residents' queues, then ghosts'
         self.request_in = np.zeros(cache.count, np.int32)
-        self.listed, self.listed_distances = (
-            np.zeros(cache.count, np.int32),
-            np.zeros(cache.count, np.float32),
-        )
+        self.listed = np.zeros(cache.count, np.int32)
+        self.listed_distances = np.zeros(cache.count, np.float32)
 
     def follow(self, index: int) -> None:
         """Apply the changes that the policy made for request `index`."""
@@ -112,8 +111,9 @@ class Replay:
         k: int,
         block: int,
     ) -> None:
-        self.policy, self.request = policy, blank_request(policy, k)
-        self.radius = float(np.float32(policy.radius))
+        events = Events(policy, k)
+        self.tell, self.request, self.cache = events.tell, events.request, policy.cache
+        self.distance, self.radius = policy.distance, float(np.float32(policy.radius))
         self.surprisals, self.costs, self.expiry = surprisals, costs, expiry
         self.offer_hits, self.batch_size, self.k = offer_hits, batch_size, k
         self.outcomes = Outcomes(len(point_ids))
@@ -154,7 +154,7 @@ class Replay:
                     self.look_up(index)
                 else:
                     self.offer(index)
-                if self.policy.cache.change_count:
+                if self.cache.change_count:
                     self.contents.follow(index)
                     described = NONE
 
@@ -166,7 +166,7 @@ class Replay:
             if slot == NONE:
                 break
             self.outcomes.expired[self.contents.request_in[slot]] = True
-            self.policy.remove(slot)
+            self.tell(REMOVAL, slot)
             self.contents.follow(index)
 
     def describe(
@@ -186,18 +186,16 @@ class Replay:
     def look_up(self, index: int) -> None:
         request = self.request
         request.time = index
-        request.judge(self.policy.distance, self.k)
+        request.judge(self.distance, self.k)
         if request.hit:
             self.outcomes.matches[index] = request.matches
             self.outcomes.served_by[index] = self.contents.request_in[request.residents.slots[0]]
             self.outcomes.distance[index] = request.residents.distances[0]
             if self.expiry.sliding:
                 self.expiry.renew(request.residents.slots[0])
-        self.policy.on_lookup(request)
+        self.tell(LOOKUP, NONE)
 
     def offer(self, index: int) -> None:
         self.request.matches = self.outcomes.matches[index]
         self.request.hit = self.request.matches > 0
-        self.policy.cache.may_store = True
-        self.policy.on_offer(self.request)
-        self.policy.cache.may_store = False
+        self.tell(OFFER, NONE)

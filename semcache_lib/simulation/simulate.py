@@ -89,7 +89,10 @@ def execute(
     offer_hits = offers_hits(policy, plan.admit)
     replay = Replay(policy, point_ids, surprisals, costs_of(trace), expiry, offer_hits, batch_size, k, block)
     past = Past(trace, policy.history, policy.radius, isinstance(source, Scan)) if policy.past_seen else None
-    mirror = Mirror(replay) if compiled else None
+    try:
+        mirror = Mirror(replay) if compiled else None
+    except NumbaError as error:
+        raise _not_compilable(plan, error) from error
     advance = partial(mirror.call, "advance") if mirror else replay.advance
 
     for first in range(0, len(trace), block):
@@ -97,14 +100,11 @@ def execute(
         row_ids = point_ids[first : first + block]
         if past:
             past.recall(first, replay.past_ages, replay.past_distances)
-        try:
-            if isinstance(source, Scan):
-                for step in source.steps(first, row_ids, replay.contents.tracked_points, batch_size):
-                    advance(*step)
-            else:
-                advance(first, row_ids, *source)
-        except NumbaError as error:
-            raise _not_compilable(plan, error) from error
+        if isinstance(source, Scan):
+            for step in source.steps(first, row_ids, replay.contents.tracked_points, batch_size):
+                advance(*step)
+        else:
+            advance(first, row_ids, *source)
         on_progress(len(row_ids))
     if mirror:
         mirror.copy_back()

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -22,12 +22,9 @@ FORMAT_VERSION = 1  # of the requests kept on disk; raise it when a reader chang
 Rows = Iterable[dict[str, Any]]
 
 
-def _first_texts(texts: Iterable[str | None], limit: int) -> pd.DataFrame:
-    return pd.DataFrame({"text": list(islice((text for text in texts if text and text.strip()), limit))})
-
-
 def only_column(rows: Rows, limit: int) -> pd.DataFrame:
-    return _first_texts((text for row in rows for text in row.values()), limit)
+    texts = (text for row in rows for text in row.values() if text and text.strip())
+    return pd.DataFrame({"text": list(islice(texts, limit))})
 
 
 def english_user_turns(rows: Rows, limit: int) -> pd.DataFrame:
@@ -51,20 +48,19 @@ def question_pairs(rows: Rows, limit: int) -> pd.DataFrame:
     return labelled_pairs((row["sentence1"], row["sentence2"], row["label"]) for row in rows)
 
 
+_READERS = {reader.__name__: reader for reader in (only_column, english_user_turns, question_pairs)}
+
+
 @dataclass(frozen=True)
 class HubDataset:
     repository: str
     revision: str
     config: str
-    splits: tuple[str, ...]  # in the paper's order, which is not always the hub's
-    columns: tuple[str, ...]
-    reader: Callable[[Rows, int], pd.DataFrame] = only_column
+    splits: list[str]  # in the paper's order, which is not always the hub's
+    columns: list[str]
+    reader: str = "only_column"
 
-    @property
-    def provenance(self) -> dict[str, str]:
-        return {self.repository: self.revision}
-
-    def read(self, limit: int, seed: int) -> pd.DataFrame:
+    def read(self, limit: int) -> pd.DataFrame:
         """At least `limit` requests, if there are so many. Those from the hub are kept for next time."""
         sources = os.environ.get("SEMCACHE_SOURCES")
         if sources and (copy := Path(sources, self.repository).expanduser()).is_dir():
@@ -85,7 +81,7 @@ class HubDataset:
         from huggingface_hub import dataset_info
 
         datasets = import_extra("datasets", "datasets")
-        options = {"revision": self.revision, "streaming": True, "columns": list(self.columns)}
+        options = {"revision": self.revision, "streaming": True, "columns": self.columns}
         rows = chain.from_iterable(
             datasets.load_dataset(str(copy or self.repository), self.config, split=split, **options)
             for split in self.splits
@@ -94,7 +90,7 @@ class HubDataset:
             if not copy:  # this fails at once with no connection, where streaming would retry aloud
                 dataset_info(self.repository, revision=self.revision, timeout=30)
             with progress(f"Reading {self.repository}", 0, "rows", iterable=rows) as counted:
-                return self.reader(counted, limit)
+                return _READERS[self.reader](counted, limit)
         except Exception as error:  # from datasets, the hub's client, its HTTP library or Arrow
             mend = (
                 f"Check the copy in {copy}."

@@ -2,29 +2,26 @@
 
 import pandas as pd
 
-from .. import memory
 from ..errors import TooLargeError
+from ..memory import FEWER_REQUESTS, require_memory
 
 MAX_ROWS = 2_000_000
 MAX_BYTES = 1_000_000_000  # of a log, once unpacked
 MAX_CHARACTERS = 1_000_000  # in one request's text
-MAX_DIMENSIONS = 4_096
-
-_FEWER = "Take the first requests, with limit= or --limit."
+MAX_DIMENSIONS = 8_192
 
 
 def check_rows(rows: int, subject: str = "It") -> None:
     if rows > MAX_ROWS:
-        raise TooLargeError(f"{subject} is over the limit of {MAX_ROWS:,} rows. {_FEWER}")
+        raise TooLargeError(f"{subject} is over the limit of {MAX_ROWS:,} rows. {FEWER_REQUESTS}")
 
 
 def check_log(rows: int = 0, size: int = 0, cells: int = 0) -> None:
     """For a log, or the part of it that has been seen so far. Its cells will be Python objects."""
     check_rows(rows)
     if size > MAX_BYTES:
-        raise TooLargeError(f"It is over the limit of {MAX_BYTES / 1e9:g} GB unpacked. {_FEWER}")
-    if 12 * size + 450 * rows + 65 * cells > (room := memory.available_memory()):
-        raise TooLargeError(f"It would not fit in the free memory, {room / 1e9:.2g} GB. {_FEWER}")
+        raise TooLargeError(f"It is over the limit of {MAX_BYTES / 1e9:g} GB unpacked. {FEWER_REQUESTS}")
+    require_memory(12 * size + 450 * rows + 65 * cells, "It")
 
 
 def longest_text(texts: pd.Series) -> int:
@@ -43,11 +40,4 @@ def check_dimensions(dimensions: int) -> None:
         raise TooLargeError(
             f"The vectors have {dimensions:,} dimensions, over the limit of {MAX_DIMENSIONS:,}. "
             "Shorten them, and check that each request is a row, not a column."
-        )
-
-
-def check_room(needed: float, work: str) -> None:
-    if needed > (room := memory.available_memory()):
-        raise TooLargeError(
-            f"{work} needs about {needed / 1e9:.2g} GB, and {room / 1e9:.2g} GB is free. {_FEWER}"
         )

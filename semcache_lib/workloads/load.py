@@ -15,12 +15,13 @@ import pandas as pd
 
 from ..cluster import using
 from ..errors import SemcacheError, unknown_name, whole_number
-from ..memory import within_memory
+from ..memory import require_memory, within_memory
 from . import limits
 from .catalog import CATALOG
 from .embedding import get_embedder
 from .embedding_cache import embed_cached
-from .logs import Log, clean_text, read_log
+from .log_cells import clean_text
+from .logs import Log, read_log
 from .trace import Origin, Trace
 from .vector_files import read_artifact, read_npy
 from .vectors import distinct_vectors
@@ -85,7 +86,7 @@ def load(
     context = requests.get("context") if guard else None
     if log.vectors is None:
         needed = _BYTES_PER_TEXT * requests["text"].nunique() + _BYTES_PER_CHARACTER * longest
-        limits.check_room(needed, f"Embedding {origin.name}")
+        require_memory(needed, f"Embedding {origin.name}")
         with using(client):
             return _embedded(requests, origin, model, guard, context)
     if model is not None:
@@ -125,7 +126,7 @@ def _read(source: Any, limit: int | None, seed: int, columns: dict[str, Any]) ->
         limit = limit or workload.requests
         if workload.origin.synthetic:  # it has as many as are asked for
             limits.check_rows(limit, f"{source} with limit={limit:,}")
-        log = _from_texts(workload.source.read(limit, seed))
+        log = _from_texts(workload.read(limit, seed))
         return workload.origin, replace(log, requests=log.requests.iloc[:limit])
     if isinstance(source, str | os.PathLike):
         path = _existing_file(source)

@@ -14,8 +14,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..errors import SemcacheError, whole_number
-from ..memory import within_memory
-from .limits import check_room, longest_text
+from ..memory import require_memory, within_memory
+from .limits import longest_text
 from .vectors import distinct_vectors
 
 COLUMNS = ("text", "label", "time", "scope", "cost", "response")
@@ -119,7 +119,7 @@ class Trace:
         point_ids = _group_ids(len(requests), vector_rows, partitions)
         first = np.unique(point_ids, return_index=True)[1]
         if not np.array_equal(vector_rows[first], np.arange(len(vectors))):  # or else they need no copy
-            check_room(4 * len(first) * vectors.shape[1], f"Holding {len(first):,} distinct requests")
+            require_memory(4 * len(first) * vectors.shape[1], f"Holding {len(first):,} distinct requests")
             vectors = vectors[vector_rows[first]]
         points = Points(np.ascontiguousarray(vectors, np.float32), partitions[first])
         return cls(requests, points, point_ids, origin, normalized)

@@ -9,8 +9,9 @@ import pandas as pd
 
 from ..address_space import address_limit
 from ..errors import SemcacheError
+from ..memory import require_memory
 from .downloads import first_line
-from .limits import check_room, check_rows
+from .limits import check_rows
 
 
 def read_artifact(path: Path, limit: int | None) -> tuple[pd.DataFrame, np.ndarray]:
@@ -24,7 +25,7 @@ def read_artifact(path: Path, limit: int | None) -> tuple[pd.DataFrame, np.ndarr
             stored = file["normalized_embeds" if "normalized_embeds" in file else "embeds"]
             rows = min(len(stored), limit or len(stored))
             check_rows(rows, path.name)
-            check_room(stored.nbytes * rows / max(1, len(stored)), f"Reading {path.name}")
+            require_memory(stored.nbytes * rows / max(1, len(stored)), f"Reading {path.name}")
             vectors = stored[:limit]
             if "text" not in file:
                 return pd.DataFrame(index=range(len(vectors))), vectors

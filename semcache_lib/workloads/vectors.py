@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import SemcacheError
-from .limits import check_dimensions, check_room, check_rows
+from ..memory import require_memory
+from .limits import check_dimensions, check_rows
 
 _NUMBERS_AT_ONCE = 1 << 21  # bounds the double-precision copy
 _BYTES_PER_ROW = 300  # its digest, and its numbers among the points and partitions
@@ -25,11 +26,10 @@ def distinct_vectors(vectors: Any, normalize: bool = True) -> tuple[np.ndarray, 
     """The distinct rows of `checked_vectors`, and each request's row among them, with no copy of the rest."""
     given = _as_matrix(vectors)
     check_rows(len(given), "The array of vectors")
-    check_dimensions(given.shape[1])
-    check_room(_BYTES_PER_ROW * len(given), f"Reading {len(given):,} vectors")
+    require_memory(_BYTES_PER_ROW * len(given), f"Reading {len(given):,} vectors")
     parts = (_checked_rows(given, rows, normalize) for rows in _parts(np.arange(len(given)), given.shape[1]))
     kept, rows = np.unique(distinct_rows(chain.from_iterable(parts)), return_inverse=True)
-    check_room(4 * len(kept) * given.shape[1], f"Holding {len(kept):,} distinct vectors")
+    require_memory(4 * len(kept) * given.shape[1], f"Holding {len(kept):,} distinct vectors")
     return _checked_rows(given, kept, normalize), rows
 
 
@@ -50,6 +50,7 @@ def _as_matrix(vectors: Any) -> np.ndarray:
         raise SemcacheError(
             f"Vectors must be numbers, one row per request, not {given.dtype} of shape {given.shape}."
         )
+    check_dimensions(given.shape[1])
     return given
 
 

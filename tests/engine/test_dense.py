@@ -10,6 +10,7 @@ import semcache_lib as sc
 from semcache_lib import memory
 from semcache_lib.errors import TooLargeError
 from semcache_lib.neighbours import choice, graph, scan
+from semcache_lib.neighbours.floors import floors_between
 from semcache_lib.neighbours.rows import Rows
 from semcache_lib.policies.future import Future
 from semcache_lib.policies.indexed_queues import IndexedQueues
@@ -51,7 +52,7 @@ def test_a_floor_is_never_above_its_distance(scale, offset):
     vectors = offset + scale * np.random.default_rng(0).normal(size=(200, 40))
     vectors[100:] = vectors[:100] * (1 + 1e-6)
     trace, ids = sc.Trace.from_vectors(vectors, normalize=False), np.arange(200)
-    floors, distances = scan.floors_between(trace.points, ids, ids), distance_matrix(trace)
+    floors, distances = floors_between(trace.points, ids, ids), distance_matrix(trace)
     assert (floors <= distances).all()
     assert scale not in (1, 1e-3) or np.allclose(floors, distances, rtol=1e-3, atol=0.1 * scale)
 

@@ -24,7 +24,7 @@ ROWS = {
 
 
 def read(name):
-    return CATALOG[name].source.read(limit=200_000, seed=0)
+    return CATALOG[name].read(limit=200_000, seed=0)
 
 
 @pytest.mark.parametrize("name", SAMPLES)
@@ -47,7 +47,7 @@ def test_grouped_samples_are_shuffled_the_same_way_whatever_the_seed(shared, nam
     requests = read(name)
     assert requests["label"].nunique() == classes
     assert requests["label"].iloc[:100].nunique() > 40
-    assert requests.equals(CATALOG[name].source.read(limit=200_000, seed=1))
+    assert requests.equals(CATALOG[name].read(limit=200_000, seed=1))
 
 
 def test_duplicates_are_transitive_and_blanks_join_nothing():

@@ -113,7 +113,7 @@ def hub_calls(monkeypatch):
 def test_the_pinned_revision_and_only_the_needed_columns_are_asked_for(hub_calls):
     sc.load("nq", limit=1)
     (call,) = hub_calls
-    assert CATALOG["nq"].provenance == {call["repository"]: call["revision"]}
+    assert (call["repository"], call["revision"]) == (LAYOUTS["nq"][0], CATALOG["nq"].hub.revision)
     assert (call["columns"], call["streaming"]) == (["question"], True)
 
 
