@@ -97,8 +97,8 @@ def test_long_texts_and_wide_vectors_are_refused():
     ):
         with pytest.raises(TooLargeError, match=r"Request 1 .* 1,000,001 characters"):
             make(texts)
-    with pytest.raises(TooLargeError, match="4,097 dimensions"):
-        sc.load(np.ones((2, 4_097)))
+    with pytest.raises(TooLargeError, match="8,193 dimensions"):
+        sc.load(np.ones((2, 8_193)))
 
 
 def test_only_distinct_vectors_need_room(monkeypatch):
