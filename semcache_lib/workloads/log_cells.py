@@ -36,9 +36,9 @@ def as_text(cell: Any) -> str:
         return "" if cell != cell else str(int(cell) if cell.is_integer() else cell)
     if isinstance(cell, dict | list | tuple | np.ndarray):
         try:
-            return clean_text(json.dumps(_plain(cell), ensure_ascii=False, sort_keys=True, default=str))
-        except RecursionError as error:
-            raise SemcacheError("A cell is nested too deeply. Flatten it, or leave its row out.") from error
+            return clean_text(json.dumps(cell, ensure_ascii=False, sort_keys=True, default=_for_json))
+        except (RecursionError, TypeError, ValueError) as error:
+            raise SemcacheError(f"A cell cannot be written as JSON ({error}). Make it text.") from error
     if cell is None or pd.isna(cell):
         return ""
     if isinstance(cell, bytes):
@@ -46,12 +46,8 @@ def as_text(cell: Any) -> str:
     return str(cell)
 
 
-def _plain(value: Any) -> Any:
-    """As JSON would hold it: a DataFrame's cells may have arrays, and keys of any type."""
-    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
-    if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+def _for_json(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
 
 
 def as_texts(cells: pd.Series) -> pd.Series:

@@ -9,10 +9,9 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 from xml.etree.ElementTree import ParseError
 
 import pandas as pd
@@ -35,13 +34,20 @@ _FOOTER = re.compile(r"(grand )?totals?:?|\(\d+ rows?\)", re.IGNORECASE)
 Row = Sequence[Any]
 
 
+class _Header(NamedTuple):
+    known: int = 0  # how many of its names we know
+    names: int = 0
+    cells: int = 0  # blank ones too, such as the one over pandas' index
+    position: int = 0
+
+
 def read_table(source: Path | str | pd.DataFrame, asked: Iterable[str], most: int | None = None) -> Table:
     """The table or, with `most`, about that many of its first rows.
 
     `asked` has the columns that the user named, which help to tell a header from a title.
     """
     if isinstance(source, pd.DataFrame):
-        return _frame(source.iloc[:most], len(source))
+        return _frame(source.iloc[:most])
     path = Path(source).expanduser()
     zipped = path.suffix.lower() == ".gz"
     suffix = (path.with_suffix("") if zipped else path).suffix.lower()
@@ -54,11 +60,9 @@ def read_table(source: Path | str | pd.DataFrame, asked: Iterable[str], most: in
         file: Any
         with gzip.open(path) if zipped else path.open("rb") as file:
             if suffix in (".parquet", ".xlsx"):  # these are not read in order
-                file = io.BytesIO(_first_lines(file, None)[0]) if zipped else file
+                file = _first_lines(file, None) if zipped else file
                 return _parquet(file, most) if suffix == ".parquet" else _workbook(file, keys, most)
-            content, cut = _first_lines(file, most)
-        text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
-        del content
+            text = io.TextIOWrapper(_first_lines(file, most), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
         raise SemcacheError("It is not UTF-8 text. Save it as UTF-8 (in Excel, as CSV UTF-8).") from error
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
@@ -68,21 +72,23 @@ def read_table(source: Path | str | pd.DataFrame, asked: Iterable[str], most: in
     except _DAMAGE as error:
         raise SemcacheError(f"It is damaged, or is not a {path.suffix} file. Export it again.") from error
     if "json" in suffix or re.match(r'\s*(\[\s*)?\{\s*"', text):
-        return replace(_json(text), cut=cut)
-    return replace((_delimited if suffix in (".csv", ".tsv") else _plain)(text, keys, cut), cut=cut)
+        return _json(text, cut=bool(most))
+    if suffix in (".csv", ".tsv") or _has_columns(text, keys):
+        return _delimited(text, keys, cut=bool(most))
+    return _plain(text, keys)
 
 
-def _first_lines(file: BinaryIO, most: int | None) -> tuple[bytes, bool]:
-    """The file's content or, if it goes on, a little over `most` whole lines; and whether it does go on."""
+def _first_lines(file: BinaryIO, most: int | None) -> BinaryIO:
+    """A little over `most` lines, or all of them, measured as they are unpacked."""
     content, lines, cells = io.BytesIO(), 0, 0
     while chunk := file.read(1 << 20):
-        if most and lines > most:
-            return content.getvalue().rpartition(b"\n")[0], True
         content.write(chunk)
         lines += chunk.count(b"\n")
         cells += max(chunk.count(mark) for mark in DELIMITERS.encode())
         check_log(min(lines, limits.MAX_ROWS), content.tell(), cells)  # a quoted cell may have many lines
-    return content.getvalue(), False
+        if most and lines > most:
+            return io.BytesIO(content.getvalue().rpartition(b"\n")[0])
+    return io.BytesIO(content.getvalue())
 
 
 def _lines(text: str) -> list[str]:
@@ -90,13 +96,13 @@ def _lines(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []  # splitlines would cut at U+2028 too
 
 
-def _frame(frame: pd.DataFrame, all_rows: int) -> Table:
+def _frame(frame: pd.DataFrame) -> Table:
     check_log(len(frame))
     if isinstance(frame.index, pd.DatetimeIndex):
         frame = frame.reset_index(names=frame.index.name or "date", allow_duplicates=True)
     elif all(name is not None and name not in frame for name in frame.index.names):
         frame = frame.reset_index()
-    return Table(frame.set_axis(range(1, len(frame) + 1)), cut=len(frame) < all_rows)
+    return Table(frame.set_axis(range(1, len(frame) + 1)))
 
 
 def _parquet(content: BinaryIO, most: int | None) -> Table:
@@ -110,11 +116,10 @@ def _parquet(content: BinaryIO, most: int | None) -> Table:
         if rows >= wanted:
             break
     table = pa.Table.from_batches(batches, file.schema_arrow)[:wanted]
-    frame = table.to_pandas(integer_object_nulls=True, maps_as_pydicts="lossy", use_threads=False)
-    return _frame(frame, file.metadata.num_rows)
+    return _frame(table.to_pandas(integer_object_nulls=True, maps_as_pydicts="lossy", use_threads=False))
 
 
-def _json(text: str) -> Table:
+def _json(text: str, cut: bool) -> Table:
     skipped = defaultdict(list)
     try:
         document = json.loads(text)
@@ -127,7 +132,8 @@ def _json(text: str) -> Table:
                 skipped["not valid JSON" if line.strip() else "blank"].append(number)
         # A log may have a few cut lines. In one broken document, lines parse only by luck.
         if len(skipped["not valid JSON"]) > len(records) or re.match(r"\s*[\[{]\s*\n", text):
-            raise SemcacheError(f"It is not valid JSON or JSON Lines ({error}). Export it again.") from error
+            cause = "too large for one JSON document" if cut else f"not valid JSON or JSON Lines ({error})"
+            raise SemcacheError(f"It is {cause}. Export it again, as JSON Lines.") from error
     else:
         records = dict(enumerate(_records(document), 1))
     check_rows(len(records))
@@ -162,25 +168,29 @@ def _workbook(content: BinaryIO, keys: set[str], most: int | None) -> Table:
     for sheet in sheets:
         sheet.reset_dimensions()  # some writers record too small a size
     headers = {sheet: _header(sheet.values, keys) for sheet in sheets}
-    sheet = max(sheets, key=lambda sheet: (sheet.sheet_state == "visible", headers[sheet][0]))
-    wanted = (most or limits.MAX_ROWS) + HEADER_ROWS + 1
+    sheet = max(sheets, key=lambda sheet: (sheet.sheet_state == "visible", headers[sheet][:2]))
     with progress("Reading", lengths[sheet], "rows", iterable=sheet.values) as values:
-        rows = list(islice(values, wanted))
-    table = _grid(rows, headers[sheet][1])
+        rows = list(islice(values, (most or limits.MAX_ROWS) + HEADER_ROWS + 1))
+    table = _grid(rows, headers[sheet].position)
     if len(sheets) > 1:
         table.notes.append(f"Of {len(sheets)} sheets, only {sheet.title!r} was read.")
-    return replace(table, cut=len(rows) == wanted)
+    return table
 
 
-def _plain(text: str, keys: set[str], cut: bool) -> Table:
-    """One query a line, unless the first line is a header: spreadsheets save tables as .txt too."""
-    first = text.lstrip().partition("\n")[0]
-    if any(_known(first.split(mark), keys) > (mark != "\t") for mark in DELIMITERS if mark in first):
-        return _delimited(text, keys, cut)
-    rows = [[line] for line in _lines(text)]
-    if _known([first], keys) and first.rstrip()[-1].isalnum():
-        return _grid(rows, _header(rows, keys)[1])
-    return _grid([["text"], *rows], 0, first_row=0)
+def _has_columns(text: str, keys: set[str]) -> bool:
+    """Spreadsheets save tables as .txt too. Queries may have commas, but seldom tabs."""
+    head = text[:100_000].lstrip().split("\n")[:HEADER_ROWS]
+    tabbed = any(_known(line.split("\t"), keys) for line in head if "\t" in line)
+    return tabbed or any(_known(head[0].split(mark), keys) > 1 for mark in DELIMITERS)
+
+
+def _plain(text: str, keys: set[str]) -> Table:
+    """One query a line, under a header or not."""
+    first = text.lstrip().partition("\n")[0].rstrip()
+    if _known([first], keys) and first[-1].isalnum():
+        rows = [[line] for line in _lines(text)]
+        return _grid(rows, _header(rows, keys).position)
+    return _frame(pd.DataFrame({"text": _lines(text)}, dtype=object))
 
 
 def _delimited(text: str, keys: set[str], cut: bool) -> Table:
@@ -188,18 +198,15 @@ def _delimited(text: str, keys: set[str], cut: bool) -> Table:
         return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
 
     csv.field_size_limit(limits.MAX_BYTES)
-    head = text[:1_000_000]
-    headers = {mark: _header(parse(head, mark), keys) for mark in DELIMITERS}
-    delimiter = max(headers, key=lambda mark: headers[mark][0])
-    header = headers[delimiter][1]
-    width = len(next(islice(parse(head, delimiter), header, None), []))
+    headers = {mark: _header(parse(text[:1_000_000], mark), keys) for mark in DELIMITERS}
+    delimiter = max(headers, key=lambda mark: (headers[mark][:3], -headers[mark].position))
+    _, _, width, header = headers[delimiter]
+    # With one column there is nothing to separate, so commas belong to the queries.
+    parsed = parse(text, delimiter if width > 1 else "\x1f", strict=True)
     rows: list[list[str]] = []
     problem = None
     try:
-        # With one column there is nothing to separate, so commas belong to the queries.
-        rows.extend(
-            islice(parse(text, delimiter if width > 1 else "\x1f", True), limits.MAX_ROWS + HEADER_ROWS + 1)
-        )
+        rows.extend(islice(parsed, limits.MAX_ROWS + HEADER_ROWS + 1))
     except csv.Error as error:
         problem = None if cut and "end of data" in str(error) else error  # the cut may fall inside a cell
     if delimiter == "\t" and (problem or len(rows) <= text.rstrip("\n").count("\n")):
@@ -222,38 +229,34 @@ def _known(row: Row, keys: set[str]) -> int:
     return len(found & (keys | OTHER_KEYS if len(found) > 1 else keys))
 
 
-def _header(table: Iterable[Row], keys: set[str]) -> tuple[tuple[int, int], int]:
-    """The header's count of known names and of all names, and its position."""
-    rows = [(position, row) for position, row in enumerate(islice(table, HEADER_ROWS)) if _filled(row)]
-    best, best_position = (0, 0), 0
-    for above, (position, row) in enumerate(rows):
-        known, width = _known(row, keys), len(_filled(row))
-        mostly_names = known > best[0] and 2 * known > width
-        if not above:
-            better = True
-        elif width == 1:  # the header of a one-column file, under a title
-            better = known > 0 and best[1] == 1 and above <= (1 if best[0] else 3)
-        elif width <= best[1]:  # most likely data
-            better = mostly_names
-        elif best == (1, 1):  # under a title such as "Queries", or a query with commas under its header
-            below = [len(other) for _, other in rows[above + 1 :]]
-            even = set(below) == {len(row)} and any(_known([cell], keys) for cell in row)
-            better = even or (mostly_names and 2 * below.count(1) < len(below))
-        else:  # under a title, or under groups of columns
-            better = known > best[0] or (not known and best == (0, 1))
+def _header(table: Iterable[Row], keys: set[str]) -> _Header:
+    """The first row, unless it turns out to be a title."""
+    rows = {position: row for position, row in enumerate(islice(table, HEADER_ROWS)) if _filled(row)}
+    best = _Header()
+    for above, (position, row) in enumerate(rows.items()):
+        known, names = _known(row, keys), len(_filled(row))
+        set_apart = above <= 3 and position - 1 not in rows
+        if best.known == best.names == 1:  # "Queries" is a title only if another header follows it
+            split = [len(other) > 1 for later, other in rows.items() if later > position]
+            leads = 2 * sum(split) > len(split) if names > 1 else above == 1 or set_apart
+            better = leads and any(_known([cell], keys) for cell in row)
+        elif best.names <= 1:
+            better = names > best.names or (known > 0 and above <= 3)
+        else:  # groups of columns are fewer than columns, and a row of data is not mostly names
+            better = known > best.known and (names > best.names or 2 * known > names > 1 or set_apart)
         if better:
-            best, best_position = (known, width), position
-    return best, best_position
+            best = _Header(known, names, len(row), position)
+    return best
 
 
-def _grid(rows: Sequence[Row], header: int, first_row: int = 1) -> Table:
+def _grid(rows: Sequence[Row], header: int) -> Table:
     check_rows(len(rows) - header - 1)
     names = list(rows[header]) if rows else []
     while len(_filled(names)) == 1 and not _filled(names[-1:]):
         names.pop()  # or a query cut at its comma would pass for two cells
     skipped = defaultdict(list, {"above the header": list(range(1, header + 1))})
     body = {}
-    for number, row in enumerate(rows[header + 1 :], header + 1 + first_row):
+    for number, row in enumerate(rows[header + 1 :], header + 2):
         if not (row and row[0] and str(row[0]).strip()) and not _filled(row):
             skipped["blank"].append(number)
         elif row[0] == names[0] and len(names) > 1 and list(row) == names:

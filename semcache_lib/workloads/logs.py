@@ -1,30 +1,19 @@
 """The one reader of users' logs: which columns mean what, and which rows are requests."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..errors import SemcacheError, TooLargeError, unknown_name
-from .log_cells import as_costs, as_seconds, as_texts, as_vectors, clean_text
+from .log_cells import as_costs, as_seconds, as_texts, as_vectors
 from .log_chats import CONTEXT_FIELDS, SYSTEM_FIELDS, Turn, digest, last_turn, response_text
 from .log_files import read_table
-from .log_layouts import (
-    LABEL_NAMES,
-    LAYOUTS,
-    OTHER_KEYS,
-    REDACTED,
-    SCOPE_NAMES,
-    TABLE,
-    TEXT_KEYS,
-    name_key,
-)
+from .log_layouts import LABEL_NAMES, LAYOUTS, OTHER_KEYS, REDACTED, SCOPE_NAMES, TABLE, TEXT_KEYS, name_key
 from .log_table import Table
-
-__all__ = ["Log", "clean_text", "read_log"]
 
 _SPARE_ROWS = 20_000  # read beyond a limit: some are skipped, and more rows settle a column's spelling
 
@@ -36,62 +25,41 @@ class Log:
     notes: tuple[str, ...]  # the columns chosen and the rows skipped; never a query
 
 
-def read_log(
-    source: Path | str | pd.DataFrame,
-    *,
-    limit: int | None = None,
-    text_column: str | None = None,
-    label_column: str | None = None,
-    time_column: str | None = None,
-    scope_column: str | Sequence[str] | None = None,
-    cost_column: str | None = None,
-    response_column: str | None = None,
-    vector_column: str | None = None,
-) -> Log:
-    """Read requests from a file or a DataFrame.
+def read_log(source: Path | str | pd.DataFrame, limit: int | None = None, **columns: Any) -> Log:
+    """Read requests from a file or a DataFrame; with a `limit`, from the beginning of one that is too large.
 
-    A column is a name or a dotted path. Left out, it is looked for (labels and vectors never are);
-    "none" does without it. `scope_column` takes several, as a list or with commas between them.
-    With a `limit`, reading may stop once that many requests have been found.
+    `columns` are those of `load`, each a name or a dotted path. Left out, it is looked for (labels and
+    vectors never are); "none" does without it. `scope_column` takes several, in a list or between commas.
     """
-    given = {"text": text_column, "label": label_column, "time": time_column, "cost": cost_column}
-    given |= {"response": response_column, "vector": vector_column}
-    asked = {role: [str(name)] for role, name in given.items() if name is not None}
-    if scope_column is not None:
-        scopes = scope_column if isinstance(scope_column, list | tuple) else str(scope_column).split(",")
-        asked["scope"] = [str(name).strip() for name in scopes]
-    asked = {role: [name for name in names if name.lower() != "none"] for role, names in asked.items()}
+    if isinstance(scopes := columns.get("scope_column"), str):
+        columns["scope_column"] = [name.strip() for name in scopes.split(",")]
+    asked = {
+        option.removesuffix("_column"): [str(name) for name in np.ravel(given) if str(name).lower() != "none"]
+        for option, given in columns.items()
+        if given is not None
+    }
     try:
-        return _read_enough(source, asked, limit)
+        return _read(source, asked, limit)
     except SemcacheError as error:
         subject = "the DataFrame" if isinstance(source, pd.DataFrame) else source
         raise type(error)(f"Cannot read {subject}. {error}") from error
 
 
-def _read_enough(source: Path | str | pd.DataFrame, asked: dict[str, list[str]], limit: int | None) -> Log:
-    """The first rows do for a limit, unless there are times: the earliest requests may lie anywhere."""
+def _read(source: Path | str | pd.DataFrame, asked: dict[str, list[str]], limit: int | None) -> Log:
+    """Whole if it can be, since the earliest requests may lie anywhere."""
     names = [name for names in asked.values() for name in names]
-    head, rows = None, limit and limit + _SPARE_ROWS
-    while limit and rows and head is None:
-        try:
-            table = read_table(source, names, rows)
-            note = f"Only the first {table.cells.index[-1]:,} rows were read."
-            log = _Reader(table, asked).read()
-        except TooLargeError:
-            raise
-        except SemcacheError:  # such as half a JSON document, or dates that only a later row settles
-            break
-        if not table.cut:
-            return log
-        if len(log.requests) > limit:
-            head = replace(log, notes=(*log.notes, note))
-        rows *= 2
-    if head and "time" not in head.requests:
-        return head
-    with suppress(*((TooLargeError, MemoryError) if head else ())):
+    try:
         return _Reader(read_table(source, names), asked).read()
-    assert head
-    return replace(head, notes=(*head.notes, "The rest, too large to read, may hold earlier requests."))
+    except (TooLargeError, MemoryError):
+        if not limit:
+            raise
+    for factor in (1, 2, 4, 8, 16, 32):  # a request may take many lines, or lie among many skipped rows
+        table = read_table(source, names, factor * (limit + _SPARE_ROWS))
+        note = f"Only the first {table.cells.index[-1]:,} rows were read: the log is too large."
+        if len((log := _Reader(table, asked).read()).requests) >= limit:
+            break
+    note += " The rest may hold earlier requests." if "time" in log.requests else ""
+    return replace(log, notes=(*log.notes, note))
 
 
 class _Reader:
@@ -121,7 +89,7 @@ class _Reader:
         if "time" in requests:
             requests = requests.sort_values("time", kind="stable")
         if "text" in requests:
-            requests = self.with_context(requests, turns["context"])
+            requests = self.with_context(requests.assign(context=turns["context"]))
         cells = self.column("vector")
         vectors = None if cells is None else as_vectors(cells.loc[requests.index])
         return Log(requests.reset_index(drop=True), vectors, (*self.notes, *self.table.skip_notes()))
@@ -184,7 +152,7 @@ class _Reader:
         ]
         turns = pd.DataFrame(rows, cells.index, Turn._fields)
         for text, reason in (("", "no text from a user"), (REDACTED, "redacted")):
-            self.table.skip(turns["text"].loc[self.table.cells.index] == text, reason)
+            self.table.skip(turns["text"] == text, reason)
         return turns.loc[self.table.cells.index]
 
     def labels(self) -> pd.Series | None:
@@ -227,7 +195,7 @@ class _Reader:
         found = self.columns("scope", f"{SCOPE_NAMES} {self.layout.scope}".split())
         parts = {f"column {cells.name!r}": self.categories(cells) for cells in found}
         if "system" in turns and (turns["system"] != "").any():
-            parts["the system prompt"] = turns["system"].loc[self.table.cells.index]
+            parts["the system prompt"] = turns["system"]
         if not parts:
             return None
         self.notes.append(f"The scope is from {', '.join(parts)}.")
@@ -252,37 +220,32 @@ class _Reader:
         self.notes.append("The response is the assistant's last message.")
         return turns["response"]
 
-    def with_context(self, requests: pd.DataFrame, contexts: pd.Series) -> pd.DataFrame:
-        requests = requests.assign(context=contexts)
+    def with_context(self, requests: pd.DataFrame) -> pd.DataFrame:
         if threads := self.columns("conversation", self.layout.conversation.split()):
             self.notes.append(f"Conversations are from column {threads[0].name!r}.")
-            requests["context"] = _conversations_so_far(self.all_messages(requests, str(threads[0].name)))
+            requests["context"] = self.conversations_so_far(requests, str(threads[0].name))
         if count := (requests["context"] != "").sum():
             self.notes.append(f"Requests that can hit only in the same context: {count:,}.")
         return requests if count else requests.drop(columns="context")
 
-    def all_messages(self, requests: pd.DataFrame, thread_name: str) -> pd.DataFrame:
-        """The requests among their conversations' skipped rows, which were said all the same."""
+    def conversations_so_far(self, requests: pd.DataFrame, thread_name: str) -> pd.Series:
+        """A row's context covers the earlier rows of its conversation, skipped ones too: they were said."""
         table = Table(self.every_row)
         said = pd.DataFrame({"text": table.find(self.text_name), "thread": table.find(thread_name)})
-        said = said.apply(as_texts).assign(context="")
-        table.skip((said["thread"] == "") & ~said.index.isin(requests.index), "in no conversation")
-        messages = requests.combine_first(said).loc[table.cells.index]
-        if "time" not in requests:
-            return messages
-        messages["time"] = _Reader(table, self.asked).times()
-        return messages.sort_values("time", kind="stable", na_position="first")
-
-
-def _conversations_so_far(requests: pd.DataFrame) -> pd.Series:
-    """Where each row has one message and no history, its context is the earlier rows of its conversation."""
-    so_far: dict[str, str] = {}
-    contexts = []
-    for request in requests.itertuples():
-        earlier = so_far.get(request.thread) if request.thread else None
-        contexts.append(digest([earlier, request.context]) if earlier else request.context)
-        so_far[request.thread] = digest([contexts[-1], request.text, getattr(request, "response", "")])
-    return pd.Series(contexts, requests.index)
+        said = requests.combine_first(said.apply(as_texts).assign(context="", response=""))
+        if "time" in requests:
+            table.skip(
+                (said["thread"] == "") & said["time"].isna(), "neither a request nor in a conversation"
+            )
+            said["time"] = _Reader(table, self.asked).times()
+            said = said.sort_values("time", kind="stable", na_position="first")
+        so_far: dict[str, str] = {}
+        contexts = {}
+        for row in said.itertuples():
+            earlier = row.thread and so_far.get(row.thread)
+            contexts[row.Index] = digest([earlier, row.context]) if earlier else row.context
+            so_far[row.thread] = digest([contexts[row.Index], row.text, row.response])
+        return pd.Series(contexts)
 
 
 def _shortened(names: list[str]) -> list[str]:

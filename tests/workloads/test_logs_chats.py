@@ -2,9 +2,11 @@
 
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from semcache_lib.errors import SemcacheError
 from semcache_lib.workloads.logs import read_log
 
 NOON = 1710417600.0  # 2024-03-14 12:00 UTC
@@ -163,13 +165,11 @@ def test_dotted_paths_reach_into_objects_lists_and_json_strings():
     assert log.requests.to_dict("list") == {"text": ["b"], "label": ["x"]}
 
 
-def test_keys_of_any_type_are_read_as_text():
-    cells = [{1: "a", "b": 2}, {"b": 2, "1": "a"}, [{(1, 2): {None: 0, "c": 1}}]]
-    assert read_log(pd.DataFrame({"query": cells})).requests["text"].tolist() == [
-        '{"1": "a", "b": 2}',
-        '{"1": "a", "b": 2}',
-        '[{"(1, 2)": {"None": 0, "c": 1}}]',
-    ]
+def test_a_cell_is_spelt_as_json_or_refused():
+    cells = [{"b": np.arange(2), "a": np.float32(1)}, {"a": 1.0, "b": (0, 1)}]
+    assert requests(*cells)["text"].tolist() == ['{"a": 1.0, "b": [0, 1]}'] * 2
+    with pytest.raises(SemcacheError, match="cannot be written as JSON"):
+        requests({1: "a", "b": 2})
 
 
 @pytest.mark.parametrize(

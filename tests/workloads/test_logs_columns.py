@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from semcache_lib.errors import SemcacheError
-from semcache_lib.workloads.logs import clean_text, read_log
+from semcache_lib.workloads.log_cells import clean_text
+from semcache_lib.workloads.logs import read_log
 
 MOMENTS = [datetime(2024, 3, 2, 9, 5, tzinfo=UTC), datetime(2024, 3, 14, 17, 30, tzinfo=UTC)]
 SECONDS = [moment.timestamp() for moment in MOMENTS]
