@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -47,7 +48,7 @@ def read_table(source: Path | str | pd.DataFrame, asked: Iterable[str], most: in
     `asked` has the columns that the user named, which help to tell a header from a title.
     """
     if isinstance(source, pd.DataFrame):
-        return _frame(source.iloc[:most])
+        return _frame(source.iloc[:most], len(source))
     path = Path(source).expanduser()
     zipped = path.suffix.lower() == ".gz"
     suffix = (path.with_suffix("") if zipped else path).suffix.lower()
@@ -60,9 +61,11 @@ def read_table(source: Path | str | pd.DataFrame, asked: Iterable[str], most: in
         file: Any
         with gzip.open(path) if zipped else path.open("rb") as file:
             if suffix in (".parquet", ".xlsx"):  # these are not read in order
-                file = _first_lines(file, None) if zipped else file
+                file = io.BytesIO(_first_lines(file, None)[0]) if zipped else file
                 return _parquet(file, most) if suffix == ".parquet" else _workbook(file, keys, most)
-            text = io.TextIOWrapper(_first_lines(file, most), encoding="utf-8-sig").read()
+            content, cut = _first_lines(file, most)
+        text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
+        del content
     except UnicodeDecodeError as error:
         raise SemcacheError("It is not UTF-8 text. Save it as UTF-8 (in Excel, as CSV UTF-8).") from error
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
@@ -72,23 +75,23 @@ def read_table(source: Path | str | pd.DataFrame, asked: Iterable[str], most: in
     except _DAMAGE as error:
         raise SemcacheError(f"It is damaged, or is not a {path.suffix} file. Export it again.") from error
     if "json" in suffix or re.match(r'\s*(\[\s*)?\{\s*"', text):
-        return _json(text, cut=bool(most))
+        return replace(_json(text), cut=cut)
     if suffix in (".csv", ".tsv") or _has_columns(text, keys):
-        return _delimited(text, keys, cut=bool(most))
-    return _plain(text, keys)
+        return replace(_delimited(text, keys, cut), cut=cut)
+    return replace(_plain(text, keys), cut=cut)
 
 
-def _first_lines(file: BinaryIO, most: int | None) -> BinaryIO:
-    """A little over `most` lines, or all of them, measured as they are unpacked."""
+def _first_lines(file: BinaryIO, most: int | None) -> tuple[bytes, bool]:
+    """The file's content or, if it goes on, a little over `most` whole lines; and whether it does go on."""
     content, lines, cells = io.BytesIO(), 0, 0
     while chunk := file.read(1 << 20):
+        if most and lines > most:
+            return content.getvalue().rpartition(b"\n")[0], True
         content.write(chunk)
         lines += chunk.count(b"\n")
         cells += max(chunk.count(mark) for mark in DELIMITERS.encode())
         check_log(min(lines, limits.MAX_ROWS), content.tell(), cells)  # a quoted cell may have many lines
-        if most and lines > most:
-            return io.BytesIO(content.getvalue().rpartition(b"\n")[0])
-    return io.BytesIO(content.getvalue())
+    return content.getvalue(), False
 
 
 def _lines(text: str) -> list[str]:
@@ -96,13 +99,13 @@ def _lines(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []  # splitlines would cut at U+2028 too
 
 
-def _frame(frame: pd.DataFrame) -> Table:
+def _frame(frame: pd.DataFrame, all_rows: int = 0) -> Table:
     check_log(len(frame))
     if isinstance(frame.index, pd.DatetimeIndex):
         frame = frame.reset_index(names=frame.index.name or "date", allow_duplicates=True)
     elif all(name is not None and name not in frame for name in frame.index.names):
         frame = frame.reset_index()
-    return Table(frame.set_axis(range(1, len(frame) + 1)))
+    return Table(frame.set_axis(range(1, len(frame) + 1)), cut=len(frame) < all_rows)
 
 
 def _parquet(content: BinaryIO, most: int | None) -> Table:
@@ -116,10 +119,11 @@ def _parquet(content: BinaryIO, most: int | None) -> Table:
         if rows >= wanted:
             break
     table = pa.Table.from_batches(batches, file.schema_arrow)[:wanted]
-    return _frame(table.to_pandas(integer_object_nulls=True, maps_as_pydicts="lossy", use_threads=False))
+    frame = table.to_pandas(integer_object_nulls=True, maps_as_pydicts="lossy", use_threads=False)
+    return _frame(frame, file.metadata.num_rows)
 
 
-def _json(text: str, cut: bool) -> Table:
+def _json(text: str) -> Table:
     skipped = defaultdict(list)
     try:
         document = json.loads(text)
@@ -132,8 +136,7 @@ def _json(text: str, cut: bool) -> Table:
                 skipped["not valid JSON" if line.strip() else "blank"].append(number)
         # A log may have a few cut lines. In one broken document, lines parse only by luck.
         if len(skipped["not valid JSON"]) > len(records) or re.match(r"\s*[\[{]\s*\n", text):
-            cause = "too large for one JSON document" if cut else f"not valid JSON or JSON Lines ({error})"
-            raise SemcacheError(f"It is {cause}. Export it again, as JSON Lines.") from error
+            raise SemcacheError(f"It is not valid JSON or JSON Lines ({error}). Export it again.") from error
     else:
         records = dict(enumerate(_records(document), 1))
     check_rows(len(records))
@@ -169,12 +172,13 @@ def _workbook(content: BinaryIO, keys: set[str], most: int | None) -> Table:
         sheet.reset_dimensions()  # some writers record too small a size
     headers = {sheet: _header(sheet.values, keys) for sheet in sheets}
     sheet = max(sheets, key=lambda sheet: (sheet.sheet_state == "visible", headers[sheet][:2]))
+    wanted = (most or limits.MAX_ROWS) + HEADER_ROWS + 1
     with progress("Reading", lengths[sheet], "rows", iterable=sheet.values) as values:
-        rows = list(islice(values, (most or limits.MAX_ROWS) + HEADER_ROWS + 1))
+        rows = list(islice(values, wanted))
     table = _grid(rows, headers[sheet].position)
     if len(sheets) > 1:
         table.notes.append(f"Of {len(sheets)} sheets, only {sheet.title!r} was read.")
-    return table
+    return replace(table, cut=len(rows) == wanted)
 
 
 def _has_columns(text: str, keys: set[str]) -> bool:

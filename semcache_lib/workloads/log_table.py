@@ -1,6 +1,7 @@
 """A log's cells, unconverted so that NA and 007 stay as typed, and a record of the rows left out."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +18,7 @@ class Table:
     skipped: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))  # by reason
     notes: list[str] = field(default_factory=list)
     named: bool = True  # False where the header is only a row, which could be a query
+    cut: bool = False  # whether later rows were left unread
 
     def __post_init__(self) -> None:
         self.names = [as_text(name) for name in self.cells.columns]
@@ -38,17 +40,26 @@ class Table:
 
     def find(self, path: str) -> pd.Series | None:
         """The column with this name, or the values at this dotted path; None if there are no values."""
-        if (count := self.keys.count(name_key(path))) > 1:
-            raise SemcacheError(f"It has {count} columns named {path!r}, or nearly so. Rename all but one.")
-        if count:
-            position = self.keys.index(name_key(path))
-            cells = self.cells.iloc[:, position].rename(self.names[position])
+        wanted = name_key(path)
+        if positions := [position for position, key in enumerate(self.keys) if key == wanted]:
+            cells = self._merged(positions, path)
         elif "." in path and (outer := self.find(path.rpartition(".")[0])) is not None:
             values = [_inside(cell, path.rpartition(".")[2]) for cell in outer.tolist()]
             cells = pd.Series(values, outer.index, object, path)
         else:
             return None
         return cells if any(map(as_text, cells)) else None
+
+    def _merged(self, positions: Sequence[int], name: str) -> pd.Series:
+        """Records that spell a key in two ways fill two columns, but never both in one row."""
+        spellings = self.cells.iloc[:, positions]
+        if len(positions) == 1:
+            return spellings.iloc[:, 0].rename(self.names[positions[0]])
+        if spellings.notna().sum(axis=1).max() <= 1:
+            return spellings.bfill(axis=1).iloc[:, 0].rename(self.names[positions[0]])
+        if self.names.count(name) != 1:
+            raise SemcacheError(f"It has {len(positions)} columns named {name!r}. Rename all but one.")
+        return self._merged([self.names.index(name)], name)
 
     def _require_rows(self) -> None:
         if not len(self.cells):

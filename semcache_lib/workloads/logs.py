@@ -1,6 +1,7 @@
 """The one reader of users' logs: which columns mean what, and which rows are requests."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,7 @@ class Log:
 
 
 def read_log(source: Path | str | pd.DataFrame, limit: int | None = None, **columns: Any) -> Log:
-    """Read requests from a file or a DataFrame; with a `limit`, from the beginning of one that is too large.
+    """Read requests from a file or a DataFrame; with a `limit`, perhaps only from its beginning.
 
     `columns` are those of `load`, each a name or a dotted path. Left out, it is looked for (labels and
     vectors never are); "none" does without it. `scope_column` takes several, in a list or between commas.
@@ -39,27 +40,36 @@ def read_log(source: Path | str | pd.DataFrame, limit: int | None = None, **colu
         if given is not None
     }
     try:
-        return _read(source, asked, limit)
+        return _read_enough(source, asked, limit)
     except SemcacheError as error:
         subject = "the DataFrame" if isinstance(source, pd.DataFrame) else source
         raise type(error)(f"Cannot read {subject}. {error}") from error
 
 
-def _read(source: Path | str | pd.DataFrame, asked: dict[str, list[str]], limit: int | None) -> Log:
-    """Whole if it can be, since the earliest requests may lie anywhere."""
+def _read_enough(source: Path | str | pd.DataFrame, asked: dict[str, list[str]], limit: int | None) -> Log:
+    """The first rows do for a limit, unless there are times: the earliest requests may lie anywhere."""
     names = [name for names in asked.values() for name in names]
-    try:
-        return _Reader(read_table(source, names), asked).read()
-    except (TooLargeError, MemoryError):
-        if not limit:
+    head, rows = None, limit and limit + _SPARE_ROWS
+    while limit and rows and head is None:
+        try:
+            table = read_table(source, names, rows)
+            note = f"Only the first {table.cells.index[-1]:,} rows were read."
+            log = _Reader(table, asked).read()
+        except TooLargeError:
             raise
-    for factor in (1, 2, 4, 8, 16, 32):  # a request may take many lines, or lie among many skipped rows
-        table = read_table(source, names, factor * (limit + _SPARE_ROWS))
-        note = f"Only the first {table.cells.index[-1]:,} rows were read: the log is too large."
-        if len((log := _Reader(table, asked).read()).requests) >= limit:
+        except SemcacheError:  # such as half a JSON document, or dates that only a later row settles
             break
-    note += " The rest may hold earlier requests." if "time" in log.requests else ""
-    return replace(log, notes=(*log.notes, note))
+        if not table.cut:
+            return log
+        if len(log.requests) > limit:
+            head = replace(log, notes=(*log.notes, note))
+        rows *= 2
+    if head and "time" not in head.requests:
+        return head
+    with suppress(*((TooLargeError, MemoryError) if head else ())):
+        return _Reader(read_table(source, names), asked).read()
+    assert head
+    return replace(head, notes=(*head.notes, "The rest, too large to read, may hold earlier requests."))
 
 
 class _Reader:

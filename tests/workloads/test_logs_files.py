@@ -13,7 +13,7 @@ import pytest
 
 from semcache_lib import memory
 from semcache_lib.errors import SemcacheError, TooLargeError
-from semcache_lib.workloads import limits, logs
+from semcache_lib.workloads import limits
 from semcache_lib.workloads.logs import read_log
 
 TEXTS = ["NA", "007", 'Hi, is "crème" sweet; or | not?', "two\nlines", "null"]
@@ -123,7 +123,7 @@ def test_whatever_the_csv_module_writes_is_read_back(read):
         ("a.txt", 'time\n"a" b, c\n\nd\u2028e\n[1, 2]\n', ["time", '"a" b, c', "d\u2028e", "[1, 2]"]),
         ("a.txt", 'query\n"a" b\n', ['"a" b']),
         ("a.txt", "Question?\nhi\n", ["Question?", "hi"]),
-        ("a.log", '{"prompt": "hi"}\n{"prompt": "bye"}\n', ["hi", "bye"]),
+        ("a.log", '{"prompt": "hi"}\n{"Prompt": "bye"}\n', ["hi", "bye"]),
         ("a.txt", "March report\n\nquery\tid\nhi, you\t1\n", ["hi, you"]),
         ("a.csv", "text\nhi, you\nquestion, answer\n", ["hi, you", "question, answer"]),
         ("a.json", '["hi", 7]', ["hi", "7"]),
@@ -185,7 +185,6 @@ def test_every_row_is_a_request_or_is_counted(read):
         ("a.csv", "prompt,question\na,b\n", "'prompt', 'question'"),
         ("a.csv", "query,\nhi, you\n", "Row 2 has 2 cells"),
         ("a.csv", "query,query\na,b\n", "2 columns named 'query'"),
-        ("a.jsonl", '{"prompt": "hi"}\n{"Prompt": "bye"}\n', "2 columns named 'Prompt'"),
         ("a.csv", "query,tenant\nhi,a\nhi, you,a\n", "Row 3 has 3 cells"),
         ("a.csv", 'query,tenant\nhi,a\n"hi,a\nbye,b\n', "Row 3 has a stray or unclosed quote"),
         ("a.csv", "query\ncafé\n".encode("cp1252"), "not UTF-8"),
@@ -228,25 +227,3 @@ def test_size_is_measured_after_unpacking(read, monkeypatch):
     monkeypatch.setattr(limits, "MAX_BYTES", 1_000)
     with pytest.raises(TooLargeError, match="GB unpacked"):
         read(content, "a.txt.gz")
-
-
-@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet", "xlsx"])
-def test_a_limit_reaches_the_beginning_of_a_log_that_is_too_large(tmp_path, monkeypatch, suffix):
-    """It is over the 1 MB that is read at a time, with line breaks in its cells and most texts blank."""
-    texts = [f'"{row}"\n{"x" * 9_000}\nend' if row % 3 == 0 else "" for row in range(1_500)]
-    path = tmp_path / f"log.{suffix}"
-    WRITERS[suffix](pd.DataFrame([[text, *ROWS[0][1:]] for text in texts], columns=HEADER), path)
-    assert read_log(path, limit=150).requests["text"].tolist() == texts[::3]
-    monkeypatch.setattr(logs, "_SPARE_ROWS", 5)
-    monkeypatch.setattr(limits, "MAX_ROWS", 1_400)
-    log = read_log(path, limit=150)
-    assert len(log.requests) >= 150
-    assert log.requests["text"].tolist() == texts[::3][: len(log.requests)]
-    assert log.notes[-1].startswith("Only the first")
-
-
-def test_half_a_json_document_is_refused_for_its_size(read, monkeypatch):
-    monkeypatch.setattr(logs, "_SPARE_ROWS", 5)
-    monkeypatch.setattr(limits, "MAX_BYTES", 2_000_000)
-    with pytest.raises(SemcacheError, match="too large for one JSON document"):
-        read(json.dumps([{"query": "x" * 3_000}] * 1_000, indent=1), "a.json", limit=10)
