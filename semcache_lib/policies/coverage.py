@@ -13,6 +13,7 @@ from .slots import RESIDENT
 
 _OWN_CHANCE = 0.1  # a request is weak evidence for the entry that it made: most are never repeated
 _SURVEYED = 8  # slots scored afresh at each request, since scores age
+_REGRETS = 3  # with no hit between them; learning from every one costs hits on real traffic
 _MOST_NOTES = 2**30  # links are 32-bit
 
 
@@ -57,7 +58,7 @@ class Coverage(RankedPolicy):
         self.forecast = Forecast(setting.capacity)
         self.used_at = np.zeros(self.cache.count, np.int64)
         self.needed = np.zeros(self.cache.count, np.bool_)  # whether it has been a request's only answer
-        self.hand = 0
+        self.hand = self.regrets = 0
 
     def on_lookup(self, request: Request) -> None:
         self.survey(request.time)
@@ -70,6 +71,9 @@ class Coverage(RankedPolicy):
                 self.needed[slot] = True
             self.used_at[slot] = request.time
             self.demand.changed.append(0, slot)
+            self.regrets = 0
+        elif self.adaptive and self.cache.full():
+            self.regret(request)
         self.demand.decay(self.decay_rate)
         self.take_note(request)
 
@@ -111,6 +115,14 @@ class Coverage(RankedPolicy):
             if self.cache.state[self.hand] == RESIDENT:
                 self.ranks.set(self.hand, self.score(self.hand, time))
                 self.forecast.survey()
+
+    def regret(self, request: Request) -> None:
+        """Learn from quick repeats that missed. A cache full of spent entries has no hits to learn from."""
+        age = request.past_ages[0]
+        if 0 < age < self.cache.capacity and request.past_distances[0] <= self.merge_within:
+            self.regrets += 1
+            if self.regrets >= _REGRETS:
+                self.forecast.learn(self.forecast.score(_OWN_CHANCE, True, age))
 
     def take_note(self, request: Request) -> None:
         note, weight = request.index % self.history, self.demand.unit

@@ -100,6 +100,14 @@ def test_pairs_that_arrive_back_to_back_all_hit():
     assert sc.simulate(keyed(keys), "Coverage", distance=0.5, capacity=20).hit[1::2].all()
 
 
+@pytest.mark.parametrize(("lag", "capacity"), [(40, 120), (10, 100), (100, 400), (25, 400)])
+def test_it_recovers_from_a_cache_full_of_entries_that_have_had_their_only_repeat(lag, capacity):
+    first = np.arange(5_000)
+    trace = keyed(np.argsort([*first, *first + lag], kind="stable") % len(first))
+    assert hits(trace, "LRU", capacity) == len(first)
+    assert hits(trace, "Coverage", capacity) > 0.95 * len(first)
+
+
 def test_it_follows_a_moving_working_set_as_lru_does():
     keys = np.arange(20_000) // 10 + np.random.default_rng(0).integers(80, size=20_000)
     trace = keyed(keys)
