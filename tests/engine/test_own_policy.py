@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from brute_force import lattice_trace
+from numba.core import event
 
 import semcache_lib as sc
 
@@ -97,6 +98,28 @@ def test_what_cannot_be_compiled_faithfully_is_refused():
 def test_a_policy_that_breaks_the_rules_is_told_so(methods, message):
     with pytest.raises(sc.SemcacheError, match=message):
         frame(type("Broken", (sc.Policy,), methods))
+
+
+def test_a_new_policy_compiles_only_its_own_code():
+    class Newcomer(CompiledLFU):
+        compiled = True
+
+    frame("LFU")
+    with event.install_recorder("numba:compile") as compilations:
+        frame(Newcomer)
+    names = {each.data["dispatcher"].py_func.__name__ for _, each in compilations.buffer}
+    assert "on_hit" in names and not names & {"advance", "gather", "look_up"}
+
+
+def test_a_compiled_policys_error_reaches_the_reader():
+    class Wild(CompiledLFU):
+        compiled = True
+
+        def on_hit(self, request, slot, distance):
+            self.by_slot[slot, 2] = 0
+
+    with pytest.raises(IndexError):
+        frame(Wild)
 
 
 def test_a_second_process_compiles_nothing_until_a_policy_is_edited(tmp_path):
