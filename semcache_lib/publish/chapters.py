@@ -2,16 +2,15 @@
 
 import ast
 import re
-import shlex
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import nbformat
 import yaml
+from sphinx_external_toc.parsing import MalformedError, parse_toc_yaml
 
 from ..errors import SemcacheError, unknown_name
 from ..workloads.catalog import CATALOG
@@ -23,73 +22,35 @@ class Chapter:
 
     path: Path
     page: str  # its entry in _toc.yml
-    defaults: dict[str, Any]
-    parameters: dict[str, Any]
-    quoted: list[str]  # the strings in its code
-
-    @property
-    def name(self) -> str:
-        return self.path.stem
-
-    def value(self, parameter: str) -> Any:
-        return self.parameters.get(parameter, self._own(self.defaults.get(parameter)))
-
-    def _own(self, value: Any) -> Any:
-        """A value from the notebook, whose paths start in the notebook's folder."""
-        return _each(value, partial(_located, start=self.path.parent))
-
-    @property
-    def files(self) -> list[Path]:
-        """The reader's own files and folders among this build's parameters."""
-        return [value for value in _leaves(self.parameters) if isinstance(value, Path)]
-
-    @property
-    def named_files(self) -> list[Path]:
-        """Those, and any that the notebook names itself: a folder only among its parameters."""
-        own = [self._own(value) for value in _leaves(self.defaults)]
-        quoted = [self._own(text) for text in self.quoted]
-        return [
-            *self.files,
-            *(value for value in own if isinstance(value, Path)),
-            *(value for value in quoted if isinstance(value, Path) and value.is_file()),
-        ]
+    parameters: dict[str, Any]  # files and folders are Paths
+    values: dict[str, Any]  # those, over the notebook's own
+    named_files: list[Path]  # the paths among the values, and the files that its code quotes
 
     @property
     def workloads(self) -> list[Any]:
-        return _as_list(self.value("workloads") or self.value("workload") or [])
+        return _as_list(self.values.get("workloads") or self.values.get("workload") or [])
 
     @property
     def reading(self) -> dict[str, Any]:
         """Its options for `load`."""
-        options = self.value("reading")
-        return {"limit": self.value("limit"), **(options if isinstance(options, dict) else {})}
+        options = self.values.get("reading")
+        return {"limit": self.values.get("limit"), **(options if isinstance(options, dict) else {})}
 
-    @property
-    def command(self) -> str:
-        """The command that runs this notebook so, with no folder of this machine in it."""
-        words = ["semcache", "book", "--only", self.name]
-        for name, value in self.public_parameters.items():
-            words += ["--parameter", f"{name}={value!r}"]
-        return shlex.join(words)
-
-    @property
-    def plain_parameters(self) -> dict[str, Any]:
-        return self._with_files_as(str)
-
-    @property
-    def public_parameters(self) -> dict[str, Any]:
-        return self._with_files_as(lambda path: path.name)
-
-    def _with_files_as(self, spell: Callable[[Path], str]) -> dict[str, Any]:
+    def parameters_with(self, spell: Callable[[Path], str]) -> dict[str, Any]:
         return _each(self.parameters, lambda item: spell(item) if isinstance(item, Path) else item)
+
+    @property
+    def assignments(self) -> list[str]:
+        """Its parameters as NAME=VALUE, with no folder of this machine in them."""
+        return [f"{name}={value!r}" for name, value in self.parameters_with(lambda path: path.name).items()]
 
 
 def pages(book: Path) -> list[str]:
     """Every entry of _toc.yml, in order, without its suffix."""
     try:
-        return list(_entries(yaml.safe_load((book / "_toc.yml").read_text("utf-8"))))
-    except yaml.YAMLError as error:
-        raise SemcacheError(f"_toc.yml is not valid YAML: {' '.join(str(error).split())}") from None
+        return [re.sub(r"\.(md|ipynb)$", "", page) for page in parse_toc_yaml(book / "_toc.yml")]
+    except (yaml.YAMLError, MalformedError) as error:
+        raise SemcacheError(f"_toc.yml is not valid: {' '.join(str(error).split())}") from None
 
 
 def select(book: Path, only: Sequence[str]) -> list[str]:
@@ -116,12 +77,10 @@ def chapters(
     found = []
     for page in dict.fromkeys(selected):
         if (path := book / f"{page}.ipynb").is_file():
-            defaults = declared_parameters(path)
-            given = {name: _fitted(offered[name], defaults[name]) for name in offered if name in defaults}
-            found.append(Chapter(path, page, defaults, given, _quoted(path)))
+            found.append(_chapter(path, page, offered))
         elif not (book / f"{page}.md").is_file():
             raise SemcacheError(f"_toc.yml lists {page}, which is neither a notebook nor a Markdown file.")
-    known = sorted({name for chapter in found for name in chapter.defaults})
+    known = sorted({name for chapter in found for name in chapter.values})
     for name in parameters:
         if name not in known:
             where = ", ".join(chapter.path.name for chapter in found) or "No notebook is selected"
@@ -138,9 +97,20 @@ def read_notebook(path: Path) -> Any:
         ) from None
 
 
-def declared_parameters(path: Path) -> dict[str, Any]:
+def _chapter(path: Path, page: str, offered: Mapping[str, Any]) -> Chapter:
+    code = [cell for cell in read_notebook(path).cells if cell.cell_type == "code"]
+    defaults = _declared_parameters(path, code)
+    given = {name: _fitted(offered[name], defaults[name]) for name in offered if name in defaults}
+    values = _located(defaults, path.parent) | given
+    # Found by pattern, since a cell with a magic is not Python.
+    quoted = [text for cell in code for _, text in re.findall(r"""(["'])(.*?)\1""", cell.source)]
+    files = [file for file in paths_in(_located(quoted, path.parent)) if file.is_file()]
+    return Chapter(path, page, given, values, paths_in(values) + files)
+
+
+def _declared_parameters(path: Path, code: Sequence[Any]) -> dict[str, Any]:
     """The names that a notebook's `parameters` cell assigns, with their values where those are literals."""
-    cells = [cell for cell in read_notebook(path).cells if "parameters" in cell.metadata.get("tags", [])]
+    cells = [cell for cell in code if "parameters" in cell.metadata.get("tags", [])]
     if len(cells) != 1:
         raise SemcacheError(f"{path.name} has {len(cells)} cells tagged 'parameters'. Tag exactly one.")
     try:
@@ -158,40 +128,25 @@ def declared_parameters(path: Path) -> dict[str, Any]:
     return declared
 
 
-def _quoted(path: Path) -> list[str]:
-    """Found by pattern, since a cell with a magic is not Python."""
-    code = "\n".join(cell.source for cell in read_notebook(path).cells if cell.cell_type == "code")
-    return [text for _, text in re.findall(r"""(["'])(.*?)\1""", code)]
-
-
-def _entries(node: Any) -> Iterator[str]:
-    if isinstance(node, list):
-        for child in node:
-            yield from _entries(child)
-    elif isinstance(node, dict):
-        for key, child in node.items():
-            if key in ("root", "file"):
-                yield re.sub(r"\.(md|ipynb)$", "", child)
-            else:
-                yield from _entries(child)
-
-
 def _fitted(value: Any, default: Any) -> Any:
     """A list where the notebook has one, so that `admit=miss` and `workloads=a,b` mean what they say."""
     if isinstance(default, list | tuple) and value is not None:
         value = value.split(",") if isinstance(value, str) else _as_list(value)
-    return _each(value, partial(_located, start=Path.cwd()))
+    return _located(value, Path.cwd())
 
 
 def _located(value: Any, start: Path) -> Any:
-    """A file's full path, since kernels run in another folder. A folder must be written with a slash."""
-    if not isinstance(value, str) or value.lower() in CATALOG or not value.strip("/~."):
-        return value
-    with suppress(OSError, RuntimeError):  # text that cannot be a path
-        path = start / Path(value).expanduser()
-        if path.is_file() or (path.is_dir() and "/" in value):
-            return path
-    return value
+    """With each file's full path, since kernels run elsewhere. A folder must be written with a slash."""
+
+    def locate(item: Any) -> Any:
+        if isinstance(item, str) and item.lower() not in CATALOG and item.strip("/~."):
+            with suppress(OSError, RuntimeError):  # text that cannot be a path
+                path = start / Path(item).expanduser()
+                if path.is_file() or (path.is_dir() and "/" in item):
+                    return path
+        return item
+
+    return _each(value, locate)
 
 
 def _as_list(value: Any) -> list[Any]:
@@ -204,7 +159,7 @@ def _each(value: Any, change: Callable[[Any], Any]) -> Any:
     return [_each(item, change) for item in value] if isinstance(value, list | tuple) else change(value)
 
 
-def _leaves(value: Any) -> list[Any]:
-    found: list[Any] = []
-    _each(value, found.append)
-    return found
+def paths_in(value: Any) -> list[Path]:
+    items: list[Any] = []
+    _each(value, items.append)
+    return [item for item in items if isinstance(item, Path)]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 import time
@@ -17,7 +18,7 @@ from joblib import cpu_count
 
 from ..errors import SemcacheError
 from ..storage import atomic_path
-from .chapters import Chapter, read_notebook
+from .chapters import Chapter, paths_in, read_notebook
 from .sources import BOOK_VARIABLE, BUILD_VARIABLE, SHOW_TEXT_VARIABLE
 from .stamps import Stamper
 
@@ -38,16 +39,18 @@ class Executor:
 
     def __init__(self, book: Path, folder: Path, scratch: Path, show_text: bool) -> None:
         self.book, self.folder, self.scratch, self.show_text = book, folder, scratch, show_text
-        self._stamper = Stamper(book)
+        self._stamper = Stamper(book, show_text)
 
     def output(self, chapter: Chapter) -> Path:
         return self.folder / f"{chapter.page}.ipynb"
 
     def is_current(self, chapter: Chapter) -> bool:
-        if chapter.value("recompute"):
+        if chapter.values.get("recompute"):
             return False
         try:
-            return read_notebook(self.output(chapter)).metadata.get("semcache_stamp") == self._stamp(chapter)
+            return read_notebook(self.output(chapter)).metadata.get("semcache_stamp") == self._stamper.stamp(
+                chapter
+            )
         except (OSError, SemcacheError):
             return False
 
@@ -61,7 +64,7 @@ class Executor:
             while waiting or running:
                 while waiting and len(running) < cpu_count():
                     chapter = waiting.pop(0)
-                    stamp = self._stamp(chapter)
+                    stamp = self._stamper.stamp(chapter)
                     running[self._start(chapter)] = chapter, stamp, time.monotonic()
                 time.sleep(0.05)
                 for process in [process for process in running if process.poll() is not None]:
@@ -69,14 +72,11 @@ class Executor:
                     if process.returncode:
                         raise SemcacheError(self._failure(chapter))
                     # If an input changed during the run, nobody knows which version the output shows.
-                    self._keep(chapter, stamp if stamp == self._stamp(chapter) else None)
+                    self._keep(chapter, stamp if stamp == self._stamper.stamp(chapter) else None)
                     print(f"Ran {chapter.path.name} in {time.monotonic() - started:.0f} s", file=sys.stderr)
         finally:
             for process in running:
                 _stop(process)
-
-    def _stamp(self, chapter: Chapter) -> str:
-        return self._stamper.stamp(chapter, self.show_text)
 
     def _install_kernel(self) -> None:
         """A kernel on this interpreter, whatever the reader has registered as "python3"."""
@@ -90,27 +90,28 @@ class Executor:
         }
         (folder / "kernel.json").write_text(json.dumps(spec))
 
-    def _raw(self, chapter: Chapter) -> Path:
-        return self.scratch / chapter.page.replace("/", "-")
+    def _raw(self, chapter: Chapter, suffix: str = "ipynb") -> Path:
+        return self.scratch / f"{chapter.page.replace('/', '-')}.{suffix}"
 
     def _start(self, chapter: Chapter) -> subprocess.Popen:
+        options = [word for each in chapter.assignments for word in ("--parameter", each)]
         environment = os.environ | {
             "JUPYTER_PATH": str(self.scratch),
             "TQDM_DISABLE": "1",
             "HF_HUB_DISABLE_PROGRESS_BARS": "1",  # in a kernel they are widgets, which a site cannot hold
             BOOK_VARIABLE: str(self.book),
-            BUILD_VARIABLE: chapter.command,
+            BUILD_VARIABLE: shlex.join(["semcache", "book", "--only", chapter.path.stem, *options]),
             SHOW_TEXT_VARIABLE: "1" if self.show_text else "",
         }
         for name in ("SEMCACHE_CACHE", "SEMCACHE_SOURCES"):
             if environment.get(name):
                 environment[name] = str(Path(environment[name]).expanduser().resolve())
-        command = [*tool("papermill.cli", "papermill"), chapter.path.name, f"{self._raw(chapter)}.ipynb"]
+        command = [*tool("papermill.cli", "papermill"), chapter.path.name, str(self._raw(chapter))]
         command += ["--kernel", KERNEL, "--no-progress-bar", "--no-request-save-on-cell-execute"]
         command += ["--start-timeout", "300"]
         if chapter.parameters:
-            command += ["--parameters_yaml", yaml.safe_dump(chapter.plain_parameters)]
-        with Path(f"{self._raw(chapter)}.log").open("wb") as log:
+            command += ["--parameters_yaml", yaml.safe_dump(chapter.parameters_with(str))]
+        with self._raw(chapter, "log").open("wb") as log:
             return subprocess.Popen(
                 command,
                 cwd=chapter.path.parent,
@@ -121,7 +122,7 @@ class Executor:
             )
 
     def _failure(self, chapter: Chapter) -> str:
-        raw = Path(f"{self._raw(chapter)}.ipynb")
+        raw = self._raw(chapter)
         for cell in read_notebook(raw).cells if raw.exists() else []:
             for output in cell.get("outputs", []):
                 if output.output_type == "error":
@@ -131,14 +132,14 @@ class Executor:
                         f"{chapter.path.name} failed in cell [{cell.execution_count}] with {output.ename}: "
                         f"{output.evalue} (The traceback is in {kept}.)"
                     )
-        log = Path(f"{self._raw(chapter)}.log").read_text("utf-8", "replace").strip().splitlines()
+        log = self._raw(chapter, "log").read_text("utf-8", "replace").strip().splitlines()
         return f"{chapter.path.name} stopped, perhaps for lack of memory; try --limit. {' '.join(log[-1:])}"
 
     def _keep(self, chapter: Chapter, stamp: str | None) -> None:
-        notebook = _for_publication(read_notebook(Path(f"{self._raw(chapter)}.ipynb")), chapter)
+        notebook = _for_publication(read_notebook(self._raw(chapter)), chapter)
         notebook.metadata["semcache_stamp"] = stamp
         text = nbformat.writes(notebook)
-        for file in chapter.files:
+        for file in paths_in(chapter.parameters):
             path, name = (json.dumps(part, ensure_ascii=False)[1:-1] for part in (str(file), file.name))
             text = text.replace(path, name)  # wherever the notebook printed it
         self.output(chapter).parent.mkdir(parents=True, exist_ok=True)
@@ -162,7 +163,7 @@ def _for_publication(notebook: Any, chapter: Chapter) -> Any:
         if cell.cell_type == "code":
             cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
         if "injected-parameters" in tags:
-            settings = [f"{name} = {value!r}" for name, value in chapter.public_parameters.items()]
+            settings = [each.replace("=", " = ", 1) for each in chapter.assignments]
             cell.source = "\n".join(["# This build's parameters", *settings])
         if "solution" in tags:
             cell.metadata.pop("jupyter", None)

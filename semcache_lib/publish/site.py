@@ -48,7 +48,7 @@ def build_site(
         executor = Executor(book, executed, scratch, show_text)
         # Those that measure go first, since the others may read the tables that they publish.
         for measuring in (True, False):
-            batch = [chapter for chapter in notebooks if bool(chapter.value("recompute")) == measuring]
+            batch = [each for each in notebooks if bool(each.values.get("recompute")) == measuring]
             if changed := [chapter for chapter in batch if not executor.is_current(chapter)]:
                 _embed_ahead(changed)
                 print(f"Running {len(changed)} of {len(notebooks)} notebooks", file=sys.stderr)

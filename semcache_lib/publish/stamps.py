@@ -12,12 +12,12 @@ from .sources import PACKAGE, PACKAGED_BOOK, files_under
 
 
 class Stamper:
-    def __init__(self, book: Path) -> None:
-        self._book = book
+    def __init__(self, book: Path, show_text: bool) -> None:
+        self._book, self._show_text = book, show_text
         self._packages = sorted(f"{package.name}=={package.version}" for package in metadata.distributions())
         self._digests: dict[tuple[Path, tuple[int, ...]], str] = {}
 
-    def stamp(self, chapter: Chapter, *settings: object) -> str:
+    def stamp(self, chapter: Chapter) -> str:
         library = [file for file in files_under(PACKAGE) if not file.is_relative_to(PACKAGED_BOOK)]
         beside = [file for file in files_under(self._book / "notebooks") if file.suffix != ".ipynb"]
         named = [self._book / "book/results", chapter.path, *chapter.named_files]
@@ -28,7 +28,7 @@ class Stamper:
             [(str(file), self._digest(file)) for file in files],
             [(str(file), _state(file)) for file in sources],  # whole datasets would take too long to read
             [get_embedder(model).identity for model in (None, chapter.reading.get("model"))],
-            [sys.version, self._packages, chapter.plain_parameters, settings],
+            [sys.version, self._packages, chapter.parameters, self._show_text],
         ]
         return hashlib.sha256(repr(inputs).encode()).hexdigest()
 

@@ -15,7 +15,8 @@ import pytest
 from book_support import ROOT, SEMCACHE, contents, semcache, small_book, write_notebook
 
 from semcache_lib.cli import main
-from semcache_lib.publish.chapters import chapters
+from semcache_lib.errors import SemcacheError
+from semcache_lib.publish.chapters import chapters, pages
 
 GOOD = [
     "import sys, pathlib\nprint('a warning', file=sys.stderr)\nprint(data, pathlib.Path(data).read_text())",
@@ -119,6 +120,13 @@ def test_one_value_or_a_comma_list_fills_a_list_parameter(tmp_path):
         book, ["notebooks/a"], [], None, {"admit": "miss,always", "seeds": 3, "title": "a,b"}
     )
     assert chapter.parameters == {"admit": ["miss", "always"], "seeds": [3], "title": "a,b"}
+
+
+@pytest.mark.parametrize("text", ["root: [", "", "format: jb-book\nroot: book/index\nchapter: []"])
+def test_a_broken_table_of_contents_is_named(tmp_path, text):
+    (tmp_path / "_toc.yml").write_text(text)
+    with pytest.raises(SemcacheError, match=r"_toc\.yml is not valid"):
+        pages(tmp_path)
 
 
 def test_wheel_carries_the_book_and_lab_keeps_a_readers_edits(tmp_path):

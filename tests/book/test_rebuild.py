@@ -63,7 +63,7 @@ def executed(tmp_path_factory):
         changed = [chapter for chapter in both if not executor.is_current(chapter)]
         if run:
             executor.run(changed)
-        return "".join(chapter.name for chapter in changed)
+        return "".join(chapter.path.stem for chapter in changed)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(stamps, "PACKAGE", folder / "library")

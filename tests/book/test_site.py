@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 from book_support import PLANTED, ROOT
 
-from semcache_lib.publish.chapters import declared_parameters, pages
+from semcache_lib.publish.chapters import chapters, pages
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 CSV_LINK = re.compile(r"data:text/csv;base64,([\w+/=]+)")
@@ -24,7 +24,8 @@ def test_notebook_is_in_the_book_and_stored_clean(path):
     notebook = nbformat.read(path, 4)
     nbformat.validate(notebook)
     assert f"notebooks/{path.stem}" in pages(ROOT)
-    assert declared_parameters(path).get("recompute", False) is False
+    (chapter,) = chapters(ROOT, [f"notebooks/{path.stem}"], [], None, {})
+    assert chapter.values.get("recompute", False) is False
     assert "widgets" not in notebook.metadata
     for cell in notebook.cells:
         assert not cell.get("outputs") and cell.get("execution_count") is None
