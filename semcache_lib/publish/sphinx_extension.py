@@ -1,19 +1,20 @@
 """Give the site its own copies of the scripts that charts need, and take out the ones that it does not."""
 
-import shutil
 from pathlib import Path
 from typing import Any
 
 from docutils import nodes
+from plotly.offline import get_plotlyjs
 
-from ..views.assets import STATIC, plotly_path
+from ..views.assets import asset
 
 
 def copy_scripts(app: Any) -> None:
     static = Path(app.outdir, "_static")
     static.mkdir(parents=True, exist_ok=True)
-    for file in (plotly_path(), STATIC / "charts.js", STATIC / "semcache.css"):
-        shutil.copyfile(file, static / file.name)
+    (static / "plotly.min.js").write_text(get_plotlyjs(), "utf-8")
+    for name in ("charts.js", "semcache.css"):
+        (static / name).write_text(asset(name), "utf-8")
 
 
 def choose_scripts(app: Any, page: str, template: str, context: dict[str, Any], doctree: Any) -> None:

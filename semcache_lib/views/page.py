@@ -6,7 +6,7 @@ import json
 import os
 import re
 import string
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Number
 from typing import Any
 
@@ -61,22 +61,16 @@ def table(rows: pd.DataFrame, caption: str = "", formats: Mapping[str, str] | No
 
 
 def table_html(rows: pd.DataFrame, formats: Mapping[str, str] | None = None) -> str:
-    specs = _FORMATS | dict(formats or {})
+    specs = [{**_FORMATS, **(formats or {})}.get(column) for column in rows.columns]
     kinds = ["sc-number" if pd.api.types.is_numeric_dtype(kind) else "sc-text" for kind in rows.dtypes]
-    head = "".join(
-        f'<th scope="col" class="{kind}">{html.escape(_heading(column))}</th>'
-        for column, kind in zip(rows.columns, kinds, strict=True)
-    )
-    body = "".join(
-        "<tr>"
-        + "".join(
-            f'<td class="{kind}">{html.escape(_cell(value, specs.get(column)))}</td>'
-            for column, kind, value in zip(rows.columns, kinds, row, strict=True)
-        )
-        + "</tr>"
-        for row in rows.itertuples(index=False)
-    )
-    grid = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+
+    def line(tag: str, texts: Iterable[str]) -> str:
+        cells = zip(kinds, map(html.escape, texts), strict=True)
+        return "<tr>" + "".join(f'<{tag} class="{kind}">{text}</{tag}>' for kind, text in cells) + "</tr>"
+
+    head = line("th", map(_heading, rows.columns))
+    body = "".join(line("td", map(_cell, row, specs)) for row in rows.itertuples(index=False))
+    grid = f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
     return f'<div class="sc-table" tabindex="0">{grid}</div>'
 
 

@@ -38,15 +38,7 @@ def step_through(
         ],
         "distance": distance,
         "runs": [
-            {
-                "keyName": each.key_name,
-                "exact": each.run.policy.exact,
-                "steps": [
-                    [server, evicted, *([list(entry) for entry in entries] for entries in held)]
-                    for server, evicted, *held in each.steps
-                ],
-            }
-            for each in recordings
+            {"keyName": key, "exact": run.policy.exact, "steps": steps} for run, key, steps in recordings
         ],
         "css": asset("steps.css"),
     }

@@ -1,30 +1,21 @@
 """What a policy holds after each request of a small trace, read from the engine as it runs."""
 
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..errors import SemcacheError
-from ..policies.arc import ARC
 from ..policies.base import Policy, RankedPolicy
-from ..policies.clairvoyant import CRVB, FGRVB, RGRVB, SPENT
-from ..policies.cluster import ClusterLFU, ClusterLRU, ClusterPolicy
-from ..policies.discounted import DiscountedCover
-from ..policies.frequency import LFU, LFUDA, DistanceLFU
+from ..policies.clairvoyant import SPENT
+from ..policies.cluster import ClusterPolicy
 from ..policies.heap import Heap
 from ..policies.queues import NONE, Queues
-from ..policies.recency import LRU, LRUK
-from ..policies.registry import PolicyLike
+from ..policies.registry import POLICIES, PolicyLike
 from ..policies.registry import policy as choose_policy
 from ..policies.request import Request
-from ..policies.s3fifo import S3FIFO
-from ..policies.sieve import SIEVE
 from ..policies.slots import FREE, GHOST, RESIDENT
-from ..policies.sphere import SphereLFU
-from ..policies.surprisal import Surprisal
-from ..policies.tinylfu import WTinyLFU
 from ..simulation.run import Run
 from ..simulation.simulate import checked_trace, simulate
 from ..workloads.trace import Trace
@@ -46,8 +37,7 @@ class Step(NamedTuple):
     ghosts: list[Entry]
 
 
-@dataclass(frozen=True)
-class Recording:
+class Recording(NamedTuple):
     run: Run
     key_name: str  # what the entries' keys mean; empty where they have none
     steps: list[Step]
@@ -135,34 +125,35 @@ def _tinylfu_place(policy: Any, slot: int) -> str:
 
 
 # What a policy's key means, and how to read it. A class that is not listed reads as its nearest ancestor.
-_READINGS: dict[type, tuple[str, Any]] = {
-    SIEVE: ("mark", lambda policy, slot: "hit" if policy.visited[slot] else "-"),
-    LRU: ("time of last use", _rank),
-    LRUK: ("time of K-th latest use", lambda policy, slot: "-" if (at := _rank(policy, slot)) < 0 else at),
-    ARC: ("list", lambda policy, slot: ("T1", "T2", "B1", "B2")[policy.lists.queue_of[slot]]),
-    LFU: ("hits", _rank),
-    LFUDA: ("age plus uses", _rank),
-    DistanceLFU: ("weighted hits", _rank),
-    SphereLFU: ("count", lambda policy, slot: _rank(policy, slot) / policy.unit),
-    ClusterLFU: ("its cluster's hits", _cluster_rank),
-    ClusterLRU: ("time of its cluster's last use", _cluster_rank),
-    Surprisal: ("surprisal in bits", lambda policy, slot: round(-_rank(policy, slot))),
-    CRVB: ("time of its clique's next request", _next_use),
-    RGRVB: ("time of next cover", _next_use),
-    FGRVB: (
+_READINGS: dict[str, tuple[str, Any]] = {
+    "SIEVE": ("mark", lambda policy, slot: "hit" if policy.visited[slot] else "-"),
+    "LRU": ("time of last use", _rank),
+    "LRU-K": ("time of K-th latest use", lambda policy, slot: "-" if (at := _rank(policy, slot)) < 0 else at),
+    "ARC": ("list", lambda policy, slot: ("T1", "T2", "B1", "B2")[policy.lists.queue_of[slot]]),
+    "LFU": ("hits", _rank),
+    "LFUDA": ("age plus uses", _rank),
+    "DistanceLFU": ("weighted hits", _rank),
+    "SphereLFU": ("count", lambda policy, slot: _rank(policy, slot) / policy.unit),
+    "ClusterLFU": ("its cluster's hits", _cluster_rank),
+    "ClusterLRU": ("time of its cluster's last use", _cluster_rank),
+    "Surprisal": ("surprisal in bits", lambda policy, slot: round(-_rank(policy, slot))),
+    "CRVB": ("time of its clique's next request", _next_use),
+    "RGRVB": ("time of next cover", _next_use),
+    "FGRVB": (
         "requests it alone covers",
         lambda policy, slot: "-" if (n := _rank(policy, slot)) == SPENT else n,
     ),
-    DiscountedCover: ("worth, as a share of the highest", _relative_rank),
-    S3FIFO: ("queue and hits", _s3fifo_place),
-    WTinyLFU: ("queue and count", _tinylfu_place),
+    "DiscountedCover": ("worth, as a share of the highest", _relative_rank),
+    "S3-FIFO": ("queue and hits", _s3fifo_place),
+    "W-TinyLFU": ("queue and count", _tinylfu_place),
 }
 
 
 def _reading(policy: Policy) -> tuple[str, Any]:
     ranked = isinstance(getattr(policy, "ranks", None), Heap)
     unlisted = ("the lowest is evicted", _rank) if ranked else ("", lambda policy, slot: "")
-    return next((_READINGS[kind] for kind in type(policy).__mro__ if kind in _READINGS), unlisted)
+    listed = {POLICIES[name]: reading for name, reading in _READINGS.items()}
+    return next((listed[kind] for kind in type(policy).__mro__ if kind in listed), unlisted)
 
 
 def _key(policy: Policy, slot: int) -> str:

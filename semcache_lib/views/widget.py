@@ -4,8 +4,9 @@ import json
 
 import anywidget
 import traitlets
+from plotly.offline import get_plotlyjs
 
-from .assets import asset, plotly_path
+from .assets import asset
 
 _MODULE = """
 export default {
@@ -21,7 +22,7 @@ export default {
 
 def script_widget(script: str, data: str) -> anywidget.AnyWidget:
     """A widget that calls the script's `render(element, data)`, and again whenever its JSON `data` is set."""
-    plotly = json.dumps(plotly_path().read_text("utf-8"))
+    plotly = json.dumps(get_plotlyjs())
     # With those names hidden, plotly.js makes itself a global instead of a module.
     load = f'if (!window.Plotly) new Function("define", "module", "exports", {plotly}).call(window);'
 
