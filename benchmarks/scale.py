@@ -121,9 +121,9 @@ def long(requests: int) -> Iterator[str]:
         yield row(f"{size:,}", interface, rates, *cost, verdict("15 min, 8 GB", met))
 
 
-def scan_times(path: Path) -> list[tuple[float, int]]:
+def scan_times(path: Path, requests: int) -> list[tuple[float, int]]:
     """For each capacity, the seconds of one run and the entries that it ends with."""
-    scan = partial(sc.simulate, sc.load(path), "LRU", distance=DISTANCE, neighbours="scan")
+    scan = partial(sc.simulate, sc.load(path, limit=requests), "LRU", distance=DISTANCE, neighbours="scan")
     scan(capacity=1)  # loads the compiled code
     runs = [timed(partial(scan, capacity=capacity)) for capacity in LONG_CAPACITIES]
     return [(taken, run.policy.cache.size) for taken, run in runs]
@@ -131,12 +131,10 @@ def scan_times(path: Path) -> list[tuple[float, int]]:
 
 def growth(requests: int) -> Iterator[str]:
     yield "\nOne run of LRU on the scan, without starting and loading:"
-    yield header("Measure", f"{requests // 10:,} requests", f"{requests:,} requests", "Growth")
-    sides = []
-    for size in (requests // 10, requests):
-        with cold_cache() as folder:
-            in_new_process(write_long_trace, folder / "vectors.npy", size)
-            sides.append(in_new_process(scan_times, folder / "vectors.npy"))
+    yield header("Measure", f"The first {requests // 10:,} requests", f"All {requests:,}", "Growth")
+    with cold_cache() as folder:
+        in_new_process(write_long_trace, path := folder / "vectors.npy", requests)
+        sides = [in_new_process(scan_times, path, size) for size in (requests // 10, requests)]
     for capacity, *runs in zip(LONG_CAPACITIES, *(side.value for side in sides), strict=True):
         cells = [duration(taken) + f", filling only {held:,}" * (held < capacity) for taken, held in runs]
         yield row(f"Capacity {capacity:,}", *cells, f"{runs[1][0] / runs[0][0]:.1f}")

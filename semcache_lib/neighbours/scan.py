@@ -34,7 +34,7 @@ class Scan:
     ) -> Iterator[tuple[Any, ...]]:
         """Arguments for `Replay.advance`, for a block. Each step must be replayed before the next is made."""
         held = tracked()
-        distinct, columns = np.unique(requested), np.union1d(requested, held)
+        distinct, columns = np.unique(requested), _union(requested, held)
         pairs = estimate_pairs(self._points, float(self._finder.radius), distinct, columns, sample=32)
         crowded = pairs > np.clip(len(distinct) * len(columns) / FLOORS_PER_PAIR, _FEW_PAIRS, _MOST_PAIRS)
         if not crowded or batch_size * len(columns) > _MOST_FLOORS:
@@ -48,7 +48,7 @@ class Scan:
         for start in range(0, len(requested), size):
             checkpoint()
             distinct, row_ids = np.unique(requested[start : start + size], return_inverse=True)
-            columns = np.union1d(distinct, tracked()).astype(np.int32)
+            columns = _union(distinct, tracked())
             starts = len(columns) * np.arange(len(distinct) + 1)
             floors = floors_between(self._points, distinct, columns).ravel()
             yield first + start, row_ids, starts, columns, floors, self._points.vectors
@@ -56,10 +56,16 @@ class Scan:
     def block(self, requested: np.ndarray, tracked: np.ndarray) -> tuple[Rows, np.ndarray]:
         """Neighbours among all that may be tracked during the block, and each request's row."""
         distinct, row_ids = np.unique(requested, return_inverse=True)
-        against_all = partial(self._finder.between, right=np.union1d(distinct, tracked).astype(np.int32))
+        against_all = partial(self._finder.between, right=_union(distinct, tracked))
         strips = [distinct[start : start + TILE_ROWS] for start in range(0, len(distinct), TILE_ROWS)]
         found = [
             pairs._replace(left=np.searchsorted(distinct, pairs.left).astype(np.int32))
             for pairs in parallel_map(against_all, strips)
         ]
         return Rows.from_pairs(len(distinct), found), row_ids.astype(np.int32)
+
+
+def _union(ones: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """`np.union1d` by sorting, which is ten times quicker than its hashing."""
+    ids = np.sort(np.append(ones, others).astype(np.int32))
+    return ids[np.append(True, ids[1:] != ids[:-1])]
