@@ -13,7 +13,7 @@ from .slots import RESIDENT
 
 _OWN_CHANCE = 0.1  # a request is weak evidence for the entry that it made: most are never repeated
 _SURVEYED = 8  # slots scored afresh at each request, since scores age
-_REGRETS = 3  # with no hit between them; learning from every one costs hits on real traffic
+_REGRETS = 5  # with no entry's first hit between them; learning from every one costs hits on real traffic
 _MOST_NOTES = 2**30  # links are 32-bit
 
 
@@ -58,7 +58,8 @@ class Coverage(RankedPolicy):
         self.forecast = Forecast(setting.capacity)
         self.used_at = np.zeros(self.cache.count, np.int64)
         self.needed = np.zeros(self.cache.count, np.bool_)  # whether it has been a request's only answer
-        self.hand = self.regrets = 0
+        self.untried = np.zeros(self.cache.count, np.bool_)  # whether it has had no hit
+        self.hand = self.regrets = self.last_stored = 0
 
     def on_lookup(self, request: Request) -> None:
         self.survey(request.time)
@@ -71,7 +72,8 @@ class Coverage(RankedPolicy):
                 self.needed[slot] = True
             self.used_at[slot] = request.time
             self.demand.changed.append(0, slot)
-            self.regrets = 0
+            if self.untried[slot]:
+                self.untried[slot], self.regrets = False, 0
         elif self.adaptive and self.cache.full():
             self.regret(request)
         self.demand.decay(self.decay_rate)
@@ -99,6 +101,7 @@ class Coverage(RankedPolicy):
                 chance = self.chance(request.past_distances[rank])
                 self.demand.cover((request.index - age) % self.history, slot, chance)
         self.used_at[slot], self.needed[slot] = request.time, not request.hit
+        self.untried[slot], self.last_stored = True, request.index
         self.ranks.push(slot, self.score(slot, request.time), 0.0)
 
     def on_remove(self, slot: int) -> None:
@@ -119,7 +122,8 @@ class Coverage(RankedPolicy):
     def regret(self, request: Request) -> None:
         """Learn from quick repeats that missed. A cache full of spent entries has no hits to learn from."""
         age = request.past_ages[0]
-        if 0 < age < self.cache.capacity and request.past_distances[0] <= self.merge_within:
+        youngest = max(1, request.index - self.last_stored)  # a later one still awaits its answer
+        if youngest <= age < self.cache.capacity and request.past_distances[0] <= self.merge_within:
             self.regrets += 1
             if self.regrets >= _REGRETS:
                 self.forecast.learn(self.forecast.score(_OWN_CHANCE, True, age))

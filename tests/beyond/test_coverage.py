@@ -108,6 +108,18 @@ def test_it_recovers_from_a_cache_full_of_entries_that_have_had_their_only_repea
     assert hits(trace, "Coverage", capacity) > 0.95 * len(first)
 
 
+def test_a_popular_query_does_not_hide_that_new_entries_never_hit():
+    first = np.arange(5_000)
+    keys = np.insert(np.argsort([*first, *first + 100], kind="stable") % len(first), np.s_[::10], -1)
+    run = sc.simulate(keyed(keys), "Coverage", distance=0.5, capacity=400)
+    assert run.hit[keys >= 0].sum() > 0.95 * len(first)
+
+
+def test_a_repeat_within_a_batch_teaches_it_nothing():
+    run = sc.simulate(keyed(np.arange(2_000) // 2), "Coverage", distance=0.5, capacity=20, batch_size=50)
+    assert run.hits == run.policy.regrets == 0
+
+
 def test_it_follows_a_moving_working_set_as_lru_does():
     keys = np.arange(20_000) // 10 + np.random.default_rng(0).integers(80, size=20_000)
     trace = keyed(keys)
