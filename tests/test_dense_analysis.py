@@ -21,7 +21,7 @@ def copies(spread, count=20_000):
 def test_near_copies_are_refused_at_once_with_a_length_that_fits(analyse, monkeypatch):
     for work in ("neighbours.graph.build_graph", "analysis.geometry.tally_pairs"):
         monkeypatch.setattr(f"semcache_lib.{work}", lambda *_: pytest.fail("every pair was measured"))
-    monkeypatch.setattr("semcache_lib.analysis.advice.replays._MOST_COMPARISONS", 1_000_000)
+    monkeypatch.setattr("semcache_lib.analysis.advice.replays._MOST_COMPARISONS", 1)
     trace = copies(spread=0.04)
     with pytest.raises(sc.SemcacheError, match="too dense") as refusal:
         analyse(trace)
@@ -33,6 +33,23 @@ def test_advice_scans_near_copies_of_which_a_cache_stores_few():
     trace = copies(spread=0.002, count=8_000)
     assert not graph_fits(trace, 0.1)
     assert set(sc.advise(trace).tables.thresholds.hit_rate) == {1}
+
+
+def test_dense_thresholds_are_scanned_or_named_whatever_the_memory(monkeypatch):
+    def advise():
+        return sc.advise(copies(spread=0.06, count=1_500))
+
+    whole = advise().tables.thresholds
+    monkeypatch.setattr("semcache_lib.analysis.advice.replays._MOST_PAIRS", 100_000)
+    assert advise().tables.thresholds.equals(whole)
+    monkeypatch.setattr("semcache_lib.neighbours.choice.available_memory", lambda: 0)
+    assert advise().tables.thresholds.equals(whole)
+    monkeypatch.undo()
+    monkeypatch.setattr("semcache_lib.analysis.advice.replays._MOST_PAIRS", 100_000)
+    monkeypatch.setattr("semcache_lib.analysis.advice.replays._MOST_COMPARISONS", 6_000)
+    advice = advise()
+    skipped = whole.cosine[~whole.cosine.isin(advice.tables.thresholds.cosine)]
+    assert f"Cosines from {skipped.max()} to {skipped.min()} were not tried" in advice.summary[4]
 
 
 def test_exact_copies_are_not_refused():

@@ -46,6 +46,18 @@ def test_the_capacity_is_the_smallest_that_keeps_nearly_every_hit(advice):
     assert advice.capacity == sizes.capacity[sizes.hit_rate >= 0.95 * sizes.hit_rate.iloc[-1]].min()
 
 
+def test_exact_matching_is_given_the_room_that_it_needs(make_log):
+    log = make_log(requests=600, topics=3).sample(12_000, replace=True, random_state=0)
+    advice = sc.advise(labelled(log.drop(columns="timestamp")))
+    assert advice.safe and advice.capacity < 100 < advice.exact.capacity
+    assert advice.hit_rate >= advice.exact_hit_rate > 0.95
+    assert "adds little" in advice.summary[0]
+
+
+def test_a_ttl_is_advised_as_it_was_given(make_log):
+    assert "TTL of 100 minutes" in sc.advise(labelled(make_log(topics=5)), ttl="100m").summary[3]
+
+
 def test_near_misses_are_refused_and_shown(make_log):
     advice = sc.advise(labelled(make_log(apart=0.02)))
     assert (advice.safe, advice.cosine, advice.policy, advice.settings) == (False, None, None, [])

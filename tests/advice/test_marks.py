@@ -85,9 +85,10 @@ def test_a_judge_reads_each_pair_once(trace):
 def test_a_marked_sheet_is_never_replaced(trace, sheet, tmp_path):
     advice, path = sc.advise(trace), tmp_path / "sheet.csv"
     assert advice.write_sheet(path) == advice.write_sheet(path) == path
-    sheet.to_csv(path)
-    before = path.read_bytes()
-    assert advice.write_sheet(path).name == "sheet-2.csv" and path.read_bytes() == before
+    for marked in (pd.read_csv(path).assign(reviewer="yes"), sheet):
+        marked.to_csv(path, index=False)
+        before = path.read_bytes()
+        assert advice.write_sheet(path).name == "sheet-2.csv" and path.read_bytes() == before
 
 
 @pytest.mark.parametrize(

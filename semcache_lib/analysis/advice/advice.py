@@ -105,12 +105,12 @@ class Advice:
     def __post_init__(self) -> None:
         self.trace, self.safe = self.replays.trace, self.decision.safe
         self.evidence = self.rule.evidence if self.rule else None
-        self.setup = self.decision.setup
-        if not self.safe:
-            self.setup = sized(self.replays, None, ["Exact"], self.given_capacity)
+        exact = sized(self.replays, None, ["Exact"], self.given_capacity)
+        self.setup = self.decision.setup if self.safe else exact
+        # A few entries may do for a semantic cache, where exact matching needs many to be a fair rival.
+        self.exact = exact._replace(capacity=max(exact.capacity or 0, self.setup.capacity or 0))
         self.cosine = self.setup.cosine
         self.distance = None if self.cosine is None else distance_of(self.cosine)
-        self.exact = self.setup._replace(cosine=None, policy="Exact")
         self.hit_rate, self.exact_hit_rate = map(self.replays.hit_rate, (self.setup, self.exact))
         self.policy: str | None = self.setup.policy if self.hit_rate else None
         self.capacity: int | None = self.setup.capacity if self.hit_rate else None
@@ -151,7 +151,11 @@ class Advice:
 
     @property
     def notes(self) -> list[str]:
-        return [*self.trace.origin.notes, *(self.evidence.notes if self.evidence else ())]
+        return [
+            *self.trace.origin.notes,
+            *self.replays.notes,
+            *(self.evidence.notes if self.evidence else ()),
+        ]
 
     @cached_property
     def sample(self) -> pd.DataFrame:
@@ -200,6 +204,7 @@ class Advice:
             "bytes": self.capacity and self.bytes_of(self.setup),
             "hit_rate": self.hit_rate,
             "exact_hit_rate": self.exact_hit_rate,
+            "exact_capacity": self.exact.capacity,
             "whole_log_hit_rate": len(hits.rows) / whole,
             "whole_log_exact_hit_rate": len(self.replays.hits(self.exact).rows) / whole,
             "false_hit_rate": self.false_hit_rate,

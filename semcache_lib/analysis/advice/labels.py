@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import pandas as pd
 
 from ...errors import SemcacheError
 from .rates import Rate, clustered_rate
@@ -17,7 +16,7 @@ class Labels:
     neighbours = 2  # stricter thresholds that must pass too, since the rate dips by chance
 
     def __init__(self, replays: Replays) -> None:
-        self._labels = pd.factorize(replays.trace.requests["label"])[0]
+        self._labels = replays.trace.label_ids
         if (missing := int((self._labels < 0).sum())) > 0:
             raise SemcacheError(f"{missing:,} requests have no label. Label them, or leave them out.")
         if self._labels.max() == 0:

@@ -1,6 +1,7 @@
 """The runs behind a piece of advice: each is made once, and only its hits are kept."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -10,6 +11,7 @@ import pandas as pd
 
 from ...machine import parallel_map
 from ...neighbours.graph import graph_of
+from ...neighbours.pairs import estimate_pairs
 from ...simulation.simulate import simulate
 from ...units import cosine_of, distance_of
 from ...workloads.trace import Trace
@@ -17,7 +19,8 @@ from ..closeness import graph_fits, too_dense
 
 THRESHOLDS = 60
 LOOSEST_DISTANCE = 0.9
-_LEAST_REACH = 0.2  # a log that is too dense for a graph even here is scanned
+_LEAST_REACH = 0.2
+_MOST_PAIRS = 50_000_000  # in the graph
 _MOST_COMPARISONS = 200_000_000  # in each scan
 _SHARE_OF_TYPICAL = 0.8  # of the distance between two queries drawn at random
 _RANDOM_PAIRS = 2_000
@@ -53,6 +56,8 @@ class Hits(NamedTuple):
 
 class Replays:
     """A trace, split in half, and the thresholds worth trying on it."""
+
+    notes: tuple[str, ...] = ()  # of any thresholds that `cosines` left out
 
     def __init__(self, trace: Trace, ttl: float | None = None, sliding: bool = False) -> None:
         self.trace, self.ttl, self.sliding = trace, ttl, sliding
@@ -102,20 +107,36 @@ class Replays:
         one, other = np.random.default_rng(0).integers(len(points), size=(2, _RANDOM_PAIRS))
         typical = float(np.median(np.linalg.norm(points.vectors[one] - points.vectors[other], axis=1)))
         reach = float(np.clip(_SHARE_OF_TYPICAL * typical, _LEAST_REACH, LOOSEST_DISTANCE))
-        while reach > _LEAST_REACH and not graph_fits(self.trace, reach):
-            reach *= 0.85  # scans are far slower
         steps = np.linspace(0, reach, THRESHOLDS + 1)[1:].tolist()
         rounded = {math.ceil(1000 * cosine_of(step) - 1e-6) / 1000 for step in steps} - {1}
-        if graph_fits(self.trace, widest := distance_of(min(rounded))):
-            graph_of(points, widest)  # one graph serves every run
-        elif not self._scans_are_short(max(rounded)):
-            raise too_dense(self.trace, widest, "advice")
-        return sorted(rounded, reverse=True)
+        return self._affordable(sorted(rounded, reverse=True))
 
-    def _scans_are_short(self, strictest: float) -> bool:
+    def _affordable(self, cosines: list[float]) -> list[float]:
+        """Those strict enough for a graph, and those loose enough for short scans, whatever the machine."""
+        trace = self.trace
+
+        def too_many_pairs(cosine: float) -> bool:
+            return estimate_pairs(trace.points, distance_of(cosine)) > _MOST_PAIRS
+
+        strict = cosines[: bisect_left(cosines, True, key=too_many_pairs)]
+        if strict and graph_fits(trace, distance_of(strict[-1])):
+            graph_of(trace.points, distance_of(strict[-1]))  # one graph serves them all
+        elif strict and not self._scans_are_short(strict[0]):
+            raise too_dense(trace, distance_of(strict[-1]), "advice")
+        loose = cosines[bisect_left(cosines, True, len(strict), key=self._scans_are_short) :]
+        if not strict + loose:
+            raise too_dense(trace, distance_of(cosines[-1]), "advice")
+        if skipped := cosines[len(strict) : len(cosines) - len(loose)]:
+            self.notes = (
+                f"Cosines from {skipped[0]} to {skipped[-1]} were not tried, as too many requests lie that "
+                "close together. A shorter --limit would try them.",
+            )
+        return strict + loose
+
+    def _scans_are_short(self, cosine: float) -> bool:
         """A scan compares each request with every entry, so near-copies will do if few of them are stored."""
         room = 1 + _MOST_COMPARISONS // len(self.trace)
-        return self.most_entries(self.unlimited(strictest)._replace(capacity=room)) < room
+        return self.most_entries(self.unlimited(cosine)._replace(capacity=room)) < room
 
     def _run(self, setup: Setup) -> tuple[Hits, int]:
         trace = self.trace

@@ -26,11 +26,11 @@ def write_sheet(sample: pd.DataFrame, path: Path) -> Path:
     if path.suffix.lower() != ".csv":
         raise SemcacheError(f"Cannot write {path}. Name a file that ends in .csv.")
     names = (path if number == 1 else path.with_stem(f"{path.stem}-{number}") for number in count(1))
-    path = next(filter(_replaceable, names))
     cells = sample.map(lambda cell: cell[:_LONGEST_CELL] if isinstance(cell, str) else cell)
     cells = cells.assign(
         correct=sample["correct"].map({True: "yes", False: "no"}), format_version=FORMAT_VERSION
     )
+    path = next(name for name in names if _replaceable(name, cells.columns))
     with atomic_path(path) as scratch:
         scratch.write_text(to_csv(cells, quoting=csv.QUOTE_ALL), "utf-8-sig")
     return path
@@ -63,7 +63,10 @@ def _marks(source: str | Path | pd.DataFrame) -> dict[str, bool]:
     return right
 
 
-def _replaceable(path: Path) -> bool:
+def _replaceable(path: Path, columns: pd.Index) -> bool:
+    """People may also mark in columns of their own."""
+    if not path.exists() or not path.stat().st_size:
+        return True
     with suppress(SemcacheError):
-        return not path.exists() or not path.stat().st_size or not _marks(path)
+        return read_table(path, columns).names == list(columns) and not _marks(path)
     return False

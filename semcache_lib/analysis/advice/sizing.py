@@ -29,12 +29,11 @@ def sized(replays: Replays, cosine: float | None, policies: Sequence[str], capac
     def best_at(size: int) -> Setup:
         return _preferred(replays, [unlimited._replace(policy=name, capacity=size) for name in policies])
 
-    def enough(size: int) -> bool:
-        return replays.hit_rate(best_at(size)) >= KEPT * replays.hit_rate(unlimited)
-
     if capacity is None:
-        sizes = capacities(replays, cosine)
-        capacity = sizes[bisect_left(sizes[:-1], True, key=enough)]
+        sizes, wanted = capacities(replays, cosine), KEPT * replays.hit_rate(unlimited)
+        if cosine is not None:  # and it must not lose to exact matching for want of room
+            wanted = max(wanted, replays.hit_rate(replays.unlimited(None)))
+        capacity = sizes[bisect_left(sizes[:-1], wanted, key=lambda size: replays.hit_rate(best_at(size)))]
     return best_at(capacity)
 
 

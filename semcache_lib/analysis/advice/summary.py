@@ -32,12 +32,13 @@ def five_lines(advice: Advice) -> list[str]:
             f" But {wrong:.1%} of these hits were exact repeats with another label: "
             "find what else decides the answer, and name it as a --scope-column."
         )
-    return [verdict, evidence, gain, _settings(advice), _next_step(advice)]
+    return [verdict, evidence, gain, _settings(advice), " ".join([_next_step(advice), *advice.replays.notes])]
 
 
-def duration(seconds: float) -> str:
-    units = ((86_400, "day"), (3_600, "hour"), (60, "minute"))
-    size, unit = next(((size, unit) for size, unit in units if seconds >= size), (1, "second"))
+def duration(seconds: float, exactly: bool = False) -> str:
+    units = {86_400: "day", 3_600: "hour", 60: "minute"}
+    size = next((size for size in units if seconds >= size and not (exactly and seconds % size)), 1)
+    unit = units.get(size, "second")
     count = round(float(seconds) / size, 1)
     return f"{count:g} {unit}{'s' * (count != 1)}"
 
@@ -130,7 +131,7 @@ def _settings(advice: Advice) -> str:
     setup = advice.setup
     size = f"{entries(setup.capacity)} (about {max(0.1, advice.bytes_of(setup) / 1e6):,.1f} MB)"
     kind = "sliding" if setup.sliding else "fixed"
-    ttl = f", with a {kind} TTL of {duration(setup.ttl)}" if setup.ttl else ""
+    ttl = f", with a {kind} TTL of {duration(setup.ttl, exactly=True)}" if setup.ttl else ""
     if advice.safe:
         return (
             f"Use cosine {setup.cosine} (L2 distance {advice.distance:.3f}), {size} and {setup.policy}{ttl}."

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ...simulation.simulate import costs_of
+from ...simulation.run import costs_of
 from ...units import cosine_of, distance_of
 from ..closeness import pooled
 from .replays import Hits, Replays, Setup
@@ -76,7 +76,9 @@ class Tables:
     @cached_property
     def savings(self) -> pd.DataFrame:
         advice, replays = self._advice, self._replays
-        caches = {f"Exact matching, {entries(advice.capacity)}": advice.exact} if advice.capacity else {}
+        caches = (
+            {f"Exact matching, {entries(advice.exact.capacity)}": advice.exact} if advice.capacity else {}
+        )
         caches["Exact matching, no limit"] = replays.unlimited(None)
         if advice.safe:
             caches[f"Semantic, {entries(advice.capacity)} (advised)"] = advice.setup
@@ -102,7 +104,9 @@ class Tables:
         given = self._examined.ttl
         ttls = [given] if given else [ttl for ttl in _EXAMPLE_TTLS if ttl < times[-1] - times[0]]
         setups = {"None": self._examined._replace(ttl=None, sliding=False)} | {
-            f"{duration(ttl)}, {kind}": self._examined._replace(ttl=ttl, sliding=kind == "sliding")
+            f"{duration(ttl, exactly=True)}, {kind}": self._examined._replace(
+                ttl=ttl, sliding=kind == "sliding"
+            )
             for ttl in ttls
             for kind in ("fixed", "sliding")
         }
