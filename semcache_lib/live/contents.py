@@ -50,7 +50,8 @@ class Lookup:
     wants_answer: bool = True  # true of a miss, and of a hit under admit="always", until it is offered one
     index: int = field(default=0, repr=False)
     stamp: Stamp = field(default=_UNSTAMPED, repr=False)
-    searched_at: int = field(default=0, repr=False)
+    searched_at: int = field(default=0, repr=False)  # by the slots' clock, `Slots.since`
+    handed_on: bool = field(default=False, repr=False)  # whether another caller's `put` was judged by it
     proposed: dict[int, np.ndarray] = field(default_factory=dict, repr=False)  # residents and ghosts
     past: tuple[np.ndarray, np.ndarray] | None = field(default=None, repr=False)  # ages and distances
 

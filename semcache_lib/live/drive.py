@@ -5,7 +5,7 @@ import pandas as pd
 
 from ..errors import whole_number
 from ..machine import progress
-from ..simulation.simulate import costs_of
+from ..simulation.run import costs_of
 from ..workloads.trace import Trace
 from .semantic_cache import SemanticCache
 

@@ -74,7 +74,7 @@ class Shelf:
         if now != searched_at:
             cut_short = not self._index.exhaustive and len(proposed) >= limit
             if cut_short and (since[proposed] > searched_at).any():
-                searched_at = 0  # the next nearest may not have been proposed, so try them all
+                searched_at = 0  # the next nearest may not have been proposed, so treat every slot as changed
         elif not len(proposed):
             return 0
         held = self._slots.state, since, self._table.partitions

@@ -82,7 +82,10 @@ class Misses:
         for key in filter(self._waiting.__contains__, dict.fromkeys(keys)):
             by_caller = self._waiting[key]
             own = caller if caller in by_caller else next(filter(caller.owns, by_caller), None)
-            claimed[key] = by_caller.pop(own) if own else [*by_caller.values()][-1]
+            if own:
+                claimed[key] = by_caller.pop(own)
+            elif others := [miss for miss in by_caller.values() if not miss.handed_on]:
+                claimed[key], others[-1].handed_on = others[-1], True  # it still binds its own caller
             if not by_caller:
                 del self._waiting[key]
         return [claimed.get(key) for key in keys]

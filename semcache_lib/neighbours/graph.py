@@ -40,22 +40,15 @@ def graph_of(points: Points, radius: float) -> Rows:
 
 def existing_graph(points: Points, radius: float) -> Rows | None:
     """A graph that reaches `radius`, if there is one in memory or in the cache folder."""
+    radius = float(np.float32(radius))
     with _building:  # or a narrow graph, read slowly, could replace a wider one that was built meanwhile
-        return _kept_graph(points, float(np.float32(radius)))
-
-
-def _kept_graph(points: Points, radius: float) -> Rows | None:
-    reach, graph = points.derived.get("graph", (0, None))
-    if reach >= radius:
-        return graph
-    if not (path := _path(points)):
-        return None
-    with suppress(*DAMAGE), h5py.File(path, locking=False) as file:  # a damaged graph is rebuilt
-        reach = float(file["radius"][0])
-        if reach >= radius and path.stat().st_size < available_memory() / 2:
-            points.derived["graph"] = reach, Rows(*(file[name][:] for name in Rows._fields))
-            return points.derived["graph"][1]
-    return None
+        if points.derived.get("graph", (0, None))[0] < radius and (path := _path(points)):
+            with suppress(*DAMAGE), h5py.File(path, locking=False) as file:  # a damaged graph is rebuilt
+                reach = float(file["radius"][0])
+                if reach >= radius and path.stat().st_size < available_memory() / 2:
+                    points.derived["graph"] = reach, Rows(*(file[name][:] for name in Rows._fields))
+        reach, graph = points.derived.get("graph", (0, None))
+        return graph if reach >= radius else None
 
 
 def build_graph(points: Points, radius: float) -> Rows:

@@ -87,10 +87,10 @@ class PolicyChoice:
     def make(self, setting: Setting) -> Policy:
         try:
             return self.kind(setting, **self.parameters)
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, MemoryError) as error:
             if isinstance(error, SemcacheError) or not self.parameters:
                 raise
-            raise SemcacheError(f"{self} has a parameter of the wrong kind: {error}.") from error
+            raise SemcacheError(f"{self} has a parameter that cannot be used: {error}.") from error
 
 
 PolicyLike = str | type[Policy] | PolicyChoice

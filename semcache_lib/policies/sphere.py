@@ -36,7 +36,7 @@ class SphereLFU(RankedPolicy):
             0 <= self.kappa < math.inf and 0 < self.alpha < math.inf and 1 / _LARGEST_UNIT < self.gamma <= 1
         ):
             raise SemcacheError("SphereLFU needs kappa >= 0, alpha > 0 and 0 < gamma <= 1.")
-        self.residents_seen = whole_number("neighbours", neighbours)
+        self.residents_seen = min(whole_number("neighbours", neighbours), ALL)
         self.halve_every = whole_number("halve_every", halve_every, least=0)
         self.hits = 0
         self.unit = 1.0  # the key of a count of one: growing it decays every count at once

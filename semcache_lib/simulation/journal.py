@@ -9,7 +9,8 @@ import joblib
 from ..storage import atomic_path, cache_folder, saving
 from ..version import library_digest
 from ..workloads.trace import Trace
-from .fingerprint import class_fingerprint, is_builtin
+from .fingerprint import fingerprint, is_builtin
+from .replay import Replay
 from .run import Plan
 
 _FORMAT_VERSION = 1
@@ -20,13 +21,11 @@ class Journal:
 
     def __init__(self, plans: list[Plan], neighbours: str) -> None:
         library = library_digest()
-        inputs = f"{library} {_trace_digest(plans[0].trace)} {neighbours}"
+        inputs = f"{library} {fingerprint(Replay)} {_trace_digest(plans[0].trace)} {neighbours}"
         self._folder = cache_folder("runs", make=False) / f"v{_FORMAT_VERSION}-{_digest(inputs)}"
         # A reader's own class may read any variable or file, so it can never be known to be unchanged.
         kinds = {plan.policy.kind for plan in plans}
-        self._code = {
-            kind: class_fingerprint(kind, afresh=True) for kind in kinds if library and is_builtin(kind)
-        }
+        self._code = {kind: fingerprint(kind) for kind in kinds if library and is_builtin(kind)}
 
     def read(self, plan: Plan) -> dict[str, Any] | None:
         """A finished run's metrics. A file that is missing or damaged only means running it again."""
@@ -53,7 +52,7 @@ class Journal:
 
 
 def _trace_digest(trace: Trace) -> str:
-    columns = joblib.hash([trace.point_ids, trace.times, trace.costs])
+    columns = joblib.hash([trace.point_ids, trace.label_ids, trace.times, trace.costs])
     return _digest(f"{trace.points.digest} {columns} {json.dumps(trace.texts)}")
 
 

@@ -2,6 +2,7 @@
 
 An object is mirrored as a table of 64-bit words: its numbers, the address and shape of each of its
 arrays, and the address of each inner object's table. Arrays are shared and numbers are copied back.
+So a Heap is [size, address of keys, len(keys), ...], and `self.keys[slot]` compiles to two loads.
 Numba's own `jitclass` would serve, but it cannot be cached on disk and counts references at each access.
 """
 
@@ -23,7 +24,7 @@ from numba.core.pythonapi import NativeValue
 from numba.core.typing import templates
 from numba.extending import models, register_model, unbox
 
-from .fingerprint import class_fingerprint, is_builtin
+from .fingerprint import is_builtin, quick_fingerprint
 
 _OWN_SOURCE = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()
 _SCALARS = {"b": types.boolean, "i": types.int64, "u": types.int64, "f": types.float64}
@@ -51,6 +52,7 @@ class _Layout:
     kind: type
     fields: dict[str, tuple[types.Type, int]]  # each one's type and first word
     builtin: bool  # whether this class and all inner ones are the library's
+    checked: bool  # whether indices are checked, as they are in a reader's object and all that it owns
     methods: dict[tuple[str, bool], Any] = field(default_factory=dict)
 
     def compiled(self, name: str, entry: str = "") -> Any:
@@ -60,7 +62,10 @@ class _Layout:
             function.__code__, function.__globals__, name, function.__defaults__, function.__closure__
         )
         copy.__qualname__ = f"{entry}.{name}" if entry else function.__qualname__
-        options: dict[str, Any] = {"no_cfunc_wrapper": True, "boundscheck": not is_builtin(function)}
+        options: dict[str, Any] = {
+            "no_cfunc_wrapper": True,
+            "boundscheck": self.checked or not is_builtin(function),
+        }
         options |= {"nogil": True, "cache": self.builtin} if entry else {"no_cpython_wrapper": True}
         with _lock:
             if (name, bool(entry)) not in self.methods:
@@ -80,25 +85,25 @@ class Mirror:
     While a mirror is in use, change its objects only through it.
     """
 
-    def __init__(self, target: object, seen: dict[int, "Mirror"] | None = None) -> None:
-        self._target = target
-        self._seen = {} if seen is None else seen
-        self._seen[id(target)] = self
-        self._arrays: list[np.ndarray] = []  # kept alive for as long as their addresses are
+    def __init__(
+        self, target: object, seen: dict[int, "Mirror"] | None = None, checked: bool = False
+    ) -> None:
+        builtin, seen = is_builtin(type(target)), seen or {}
+        self._target, self._checked, seen[id(target)] = target, checked or not builtin, self
+        self._parts: list[np.ndarray | Mirror] = []  # kept alive for as long as their addresses are
         fields: dict[str, tuple[types.Type, int]] = {}
         words: list[int] = []
-        builtin = is_builtin(type(target))
         for name, value in _attributes(target).items():
-            if described := self._describe(value):
+            if described := self._describe(value, seen):
                 kind, encoded = described
                 fields[name] = kind, len(words)
                 words += encoded
                 builtin &= not isinstance(kind, MirrorType) or _layouts[kind.name].builtin
         self._words = np.array(words, np.int64)
         self.address = self._words.ctypes.data
-        identity = f"{_OWN_SOURCE} {class_fingerprint(type(target))} {fields}"
+        identity = f"{_OWN_SOURCE} {quick_fingerprint(type(target))} {fields} {self._checked}"
         name = f"{type(target).__name__}_{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
-        self._layout = _layouts.setdefault(name, _Layout(type(target), fields, builtin))
+        self._layout = _layouts.setdefault(name, _Layout(type(target), fields, builtin, self._checked))
         self._numba_type_ = MirrorType(name)
 
     def call(self, method: str, *arguments: Any) -> Any:
@@ -106,32 +111,36 @@ class Mirror:
 
     def copy_back(self) -> None:
         """Bring the numbers of the Python objects up to date. Their arrays always are."""
-        for mirror in self._seen.values():
-            for name, (kind, word) in mirror._layout.fields.items():
-                if kind in _SCALARS.values():
-                    setattr(mirror._target, name, mirror._words[word : word + 1].view(str(kind))[0].item())
+        for name, (kind, word) in self._layout.fields.items():
+            if kind in _SCALARS.values():
+                vars(self._target)[name] = self._words[word : word + 1].view(str(kind))[0].item()
+        for part in self._parts:
+            if isinstance(part, Mirror):
+                part.copy_back()
 
     def _entry(self, method: str) -> Any:
         layout = self._layout
         return layout.methods.get((method, True)) or layout.compiled(method, self._numba_type_.name)
 
-    def _inner(self, target: object) -> "Mirror":
-        return self._seen.get(id(target)) or Mirror(target, self._seen)
+    def _inner(self, target: object, seen: dict[int, "Mirror"]) -> "Mirror":
+        if id(target) not in seen:
+            self._parts.append(Mirror(target, seen, self._checked))
+        return seen[id(target)]
 
-    def _describe(self, value: Any) -> tuple[types.Type, list[int]] | None:
+    def _describe(self, value: Any, seen: dict[int, "Mirror"]) -> tuple[types.Type, list[int]] | None:
         if isinstance(value, bool | int | float | np.bool_ | np.integer | np.floating):
             kind = _SCALARS.get(np.asarray(value).dtype.kind)
             word = np.float64(value).view(np.int64) if kind == types.float64 else value
             return (kind, [int(word)]) if kind else None
         if isinstance(value, np.ndarray) and value.flags.c_contiguous and value.dtype.kind in _SCALARS:
-            self._arrays.append(value)
+            self._parts.append(value)
             return numba.typeof(value), [value.ctypes.data, *value.shape]
         if inspect.ismethod(value) and is_builtin(type(self._target)):
-            inner = self._inner(value.__self__)
+            inner = self._inner(value.__self__, seen)
             code = _address_of(inner._entry(value.__name__), inner._numba_type_)
             return _CallbackType("callback"), [code, inner.address]
         if hasattr(value, "__dict__") and not callable(value) and getattr(value, "mirrored", True):
-            inner = self._inner(value)
+            inner = self._inner(value, seen)
             if hasattr(inner, "_numba_type_"):  # it is not yet, where objects refer to each other
                 return inner._numba_type_, [inner.address]
         return None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
+from joblib import Parallel, delayed
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
@@ -100,13 +101,15 @@ def solve(plan: Plan, known: Optimum, evict_at_will: bool, seconds: float) -> Op
     spans = Spans(future, evict_at_will)
     count, capacity = len(spans.entries), min(plan.capacity, requests)
     upper = np.repeat([1, 1, capacity, requests], [count, requests, requests, requests])
-    result = milp(
+    program = delayed(milp)(
         np.repeat([0, -1, 0], [count, requests, 2 * requests]),
         constraints=spans.constraints(capacity, plan.admit == "miss"),
         integrality=np.arange(len(upper)) < count + requests,
         bounds=Bounds(0, upper),
         options={"time_limit": seconds, "mip_rel_gap": 0},
     )
+    # In another process, since the solver does not hear Ctrl-C.
+    [result] = Parallel(n_jobs=2, max_nbytes=None)([program])
     if result.x is None:
         return known
     held = result.x[:count] > 0.5

@@ -26,7 +26,7 @@ class Outcomes:
         self.expired = np.zeros(requests, np.bool_)  # whether it left because its time was up
 
 
-class Contents:
+class Occupants:
     """Which points are in a policy's slots. It follows the policy's changes, as a live index would."""
 
     def __init__(self, cache: Slots, point_ids: np.ndarray, outcomes: Outcomes, expiry: Expiry) -> None:
@@ -112,12 +112,13 @@ class Replay:
         block: int,
     ) -> None:
         events = Events(policy, k)
-        self.tell, self.request, self.cache = events.tell, events.request, policy.cache
+        # The slots come first, so that they are not mirrored as a part of a reader's policy.
+        self.cache, self.request, self.tell = policy.cache, events.request, events.tell
         self.distance, self.radius = policy.distance, float(np.float32(policy.radius))
         self.surprisals, self.costs, self.expiry = surprisals, costs, expiry
         self.offer_hits, self.batch_size, self.k = offer_hits, batch_size, k
         self.outcomes = Outcomes(len(point_ids))
-        self.contents = Contents(policy.cache, point_ids, self.outcomes, expiry)
+        self.occupants = Occupants(policy.cache, point_ids, self.outcomes, expiry)
         self.past_ages = np.zeros((block, policy.past_seen), np.int64)  # filled before each block
         self.past_distances = np.zeros((block, policy.past_seen), np.float32)
 
@@ -155,7 +156,7 @@ class Replay:
                 else:
                     self.offer(index)
                 if self.cache.change_count:
-                    self.contents.follow(index)
+                    self.occupants.follow(index)
                     described = NONE
 
     def expire(self, index: int, batch_size: int) -> None:
@@ -165,18 +166,18 @@ class Replay:
             slot = self.expiry.stale()
             if slot == NONE:
                 break
-            self.outcomes.expired[self.contents.request_in[slot]] = True
+            self.outcomes.expired[self.occupants.request_in[slot]] = True
             self.tell(REMOVAL, slot)
-            self.contents.follow(index)
+            self.occupants.follow(index)
 
     def describe(
         self, index: int, points: np.ndarray, distances: np.ndarray, vectors: np.ndarray | None
     ) -> None:
         request = self.request
         request.index, request.surprisal, request.cost = index, self.surprisals[index], self.costs[index]
-        self.contents.gather(request.residents, RESIDENT, index, points, distances, self.radius, vectors)
+        self.occupants.gather(request.residents, RESIDENT, index, points, distances, self.radius, vectors)
         if request.ghosts.limit:
-            self.contents.gather(request.ghosts, GHOST, index, points, distances, self.radius, vectors)
+            self.occupants.gather(request.ghosts, GHOST, index, points, distances, self.radius, vectors)
         if len(request.past_ages):
             row = index % len(self.past_ages)
             for rank in range(len(request.past_ages)):
@@ -189,7 +190,7 @@ class Replay:
         request.judge(self.distance, self.k)
         if request.hit:
             self.outcomes.matches[index] = request.matches
-            self.outcomes.served_by[index] = self.contents.request_in[request.residents.slots[0]]
+            self.outcomes.served_by[index] = self.occupants.request_in[request.residents.slots[0]]
             self.outcomes.distance[index] = request.residents.distances[0]
             if self.expiry.sliding:
                 self.expiry.renew(request.residents.slots[0])

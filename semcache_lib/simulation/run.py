@@ -16,7 +16,15 @@ from ..workloads.trace import Trace
 from .expiry import check_ttl
 from .replay import Outcomes
 
-METRICS = ("hits", "hit_rate", "mean_hit_distance", "backend_calls", "recall_at_k")
+METRICS = (
+    "hits",
+    "hit_rate",
+    "mean_hit_distance",
+    "backend_calls",
+    "recall_at_k",
+    "false_hit_rate",
+    "cost_saved",
+)
 
 
 @dataclass(frozen=True)
@@ -103,6 +111,25 @@ class Run:
         """The share of the K nearest residents that were in range, over all requests."""
         return int(self.outcomes.matches.sum()) / (self.requests * self.plan.k)
 
+    @property
+    def false_hit_rate(self) -> float:
+        """Of the hits between labelled requests whose texts differ, the share whose labels do too."""
+        trace, rows = self.plan.trace, np.flatnonzero(self.hit)
+        servers = self.outcomes.served_by[rows]
+        ours, theirs = trace.label_ids[rows], trace.label_ids[servers]
+        judged = (ours >= 0) & (theirs >= 0) & (trace.exact_ids[rows] != trace.exact_ids[servers])
+        return float((ours != theirs)[judged].mean()) if judged.any() else math.nan
+
+    @property
+    def cost_saved(self) -> float:
+        """The cost of the requests that made no backend call; NaN if the trace has no costs."""
+        trace = self.plan.trace
+        return (
+            math.nan
+            if trace.costs is None
+            else float(costs_of(trace)[self.hit & ~self.outcomes.stored].sum())
+        )
+
     def residents(self, after: int) -> np.ndarray:
         """The requests that were in the cache once request `after` had been handled."""
         evicted_by = self.outcomes.evicted_by[: after + 1]
@@ -138,3 +165,10 @@ class Run:
             f"<Run of {plan.policy} on {plan.trace.origin.title}, distance {plan.distance:.3g}, "
             f"capacity {plan.capacity:,}: {self.hits:,} hits in {self.requests:,} ({self.hit_rate:.1%})>"
         )
+
+
+def costs_of(trace: Trace) -> np.ndarray:
+    """Each request's cost: the mean of the others where it is missing, and 1 where all are."""
+    costs = np.full(len(trace), np.nan) if trace.costs is None else trace.costs.astype(np.float64)
+    known = np.isfinite(costs)
+    return np.where(known, costs, costs[known].mean() if known.any() else 1.0)

@@ -6,7 +6,7 @@ from functools import cache, partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from numba.core.errors import NumbaError
+from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from ..errors import CannotRunError, SemcacheError
 from ..machine import checkpoint, progress
@@ -26,7 +26,7 @@ from .expiry import Expiry
 from .fingerprint import is_builtin
 from .mirror import Mirror
 from .replay import Replay
-from .run import Plan, Run
+from .run import Plan, Run, costs_of
 
 _GRAPH_BLOCK, _PLAIN_BLOCK = 8192, 256  # between blocks, progress is shown and an interrupt is heard
 
@@ -91,7 +91,7 @@ def execute(
     past = Past(trace, policy.history, policy.radius, isinstance(source, Scan)) if policy.past_seen else None
     try:
         mirror = Mirror(replay) if compiled else None
-    except NumbaError as error:
+    except (NumbaError, UnsupportedBytecodeError) as error:
         raise _not_compilable(plan, error) from error
     advance = partial(mirror.call, "advance") if mirror else replay.advance
 
@@ -101,7 +101,7 @@ def execute(
         if past:
             past.recall(first, replay.past_ages, replay.past_distances)
         if isinstance(source, Scan):
-            for step in source.steps(first, row_ids, replay.contents.tracked_points, batch_size):
+            for step in source.steps(first, row_ids, replay.occupants.tracked_points, batch_size):
                 advance(*step)
         else:
             advance(first, row_ids, *source)
@@ -127,14 +127,7 @@ def surprisals_of(trace: Trace) -> np.ndarray:
     return _surprisals[trace]
 
 
-def costs_of(trace: Trace) -> np.ndarray:
-    """Each request's cost: the mean of the others where it is missing, and 1 where all are."""
-    costs = np.full(len(trace), np.nan) if trace.costs is None else trace.costs.astype(np.float64)
-    known = np.isfinite(costs)
-    return np.where(known, costs, costs[known].mean() if known.any() else 1.0)
-
-
-def _not_compilable(plan: Plan, error: NumbaError) -> SemcacheError:
+def _not_compilable(plan: Plan, error: Exception) -> SemcacheError:
     lines = [line.strip() for line in str(error).splitlines()]
     cause = next((line for line in lines if line and not line.startswith(("Failed in", "- Resolution"))), "")
     return SemcacheError(

@@ -150,7 +150,7 @@ def _sources(plans: list[Plan], neighbours: str) -> dict[float, Rows | Scan]:
         if sizes := slots.get(radius):
             sources[radius] = neighbours_for(trace, radius, len(sizes), sum(sizes), neighbours)
             if radius in histories:
-                Past(trace, histories[radius], radius, isinstance(sources[radius], Scan))
+                Past(trace, histories[radius], radius, isinstance(sources[radius], Scan))  # keeps its graph
     return sources
 
 

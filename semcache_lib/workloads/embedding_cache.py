@@ -30,7 +30,7 @@ MOST_SMALL_SHARDS = 16
 
 _FIELDS = ("keys", "vectors", "blind_spots")
 
-Rows = dict[str, np.ndarray]
+Fields = dict[str, np.ndarray]
 Embedded = tuple[np.ndarray, np.ndarray]  # vectors, and the hashes of blind spots
 
 
@@ -82,7 +82,7 @@ class _Wanted:
     def __init__(self, keys: np.ndarray, folder: Path) -> None:
         self.keys = keys
         self.found = np.zeros(len(keys), bool)
-        self.rows: Rows = {}
+        self.rows: Fields = {}
         self._index = pd.Index(_as_bytes(keys), dtype=object)
         self.folder = folder
         self._seen: set[Path] = set()
@@ -119,7 +119,7 @@ class _Wanted:
             picked = {field: values[useful - useful[0]] for field, values in rows.items()}
             self._keep(positions[useful], picked)
 
-    def _keep(self, positions: np.ndarray, rows: Rows) -> None:
+    def _keep(self, positions: np.ndarray, rows: Fields) -> None:
         for field, values in rows.items():
             if field not in self.rows:
                 self.rows[field] = np.empty((len(self.keys), values.shape[1]), values.dtype)
@@ -149,7 +149,7 @@ def _shards(folder: Path) -> list[Path]:
     return list(folder.glob("shard-*.h5"))
 
 
-def _read_shard(path: Path, fields: Sequence[str], span: slice = slice(None)) -> Rows | None:
+def _read_shard(path: Path, fields: Sequence[str], span: slice = slice(None)) -> Fields | None:
     try:
         with h5py.File(path, locking=False) as file:
             return {field: file[field][span] for field in fields}
@@ -159,7 +159,7 @@ def _read_shard(path: Path, fields: Sequence[str], span: slice = slice(None)) ->
         return None
 
 
-def _write_shard(folder: Path, rows: Rows) -> Path:
+def _write_shard(folder: Path, rows: Fields) -> Path:
     path = folder / f"shard-{uuid.uuid4().hex}.h5"
     write_arrays(path, rows, FORMAT_VERSION)
     return path

@@ -19,20 +19,20 @@ from .samples import labelled_pairs
 
 FORMAT_VERSION = 1  # of the requests kept on disk; raise it when a reader changes
 
-Rows = Iterable[dict[str, Any]]
+Records = Iterable[dict[str, Any]]
 
 
-def only_column(rows: Rows, limit: int) -> pd.DataFrame:
+def only_column(rows: Records, limit: int) -> pd.DataFrame:
     texts = (text for row in rows for text in row.values() if text and text.strip())
     return pd.DataFrame({"text": list(islice(texts, limit))})
 
 
-def english_user_turns(rows: Rows, limit: int) -> pd.DataFrame:
+def english_user_turns(rows: Records, limit: int) -> pd.DataFrame:
     """Every user turn of the English conversations. What was said before a turn is its context."""
     return pd.DataFrame(islice(_user_turns(rows), limit), columns=["text", "context"])
 
 
-def _user_turns(rows: Rows) -> Iterator[tuple[str, str]]:
+def _user_turns(rows: Records) -> Iterator[tuple[str, str]]:
     for row in rows:
         if row["language"] == "English":
             history = hashlib.sha256()  # whole histories would take memory quadratic in their length
@@ -43,7 +43,7 @@ def _user_turns(rows: Rows) -> Iterator[tuple[str, str]]:
                 history.update(repr((turn["role"], content)).encode())
 
 
-def question_pairs(rows: Rows, limit: int) -> pd.DataFrame:
+def question_pairs(rows: Records, limit: int) -> pd.DataFrame:
     """All the pairs are read, since a later one may join the classes of two earlier questions."""
     return labelled_pairs((row["sentence1"], row["sentence2"], row["label"]) for row in rows)
 

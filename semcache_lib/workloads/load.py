@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -78,7 +78,9 @@ def load(
     origin = replace(origin, notes=(*origin.notes, *log.notes))
     requests = log.requests.iloc[:limit]
     if cut := len(log.requests) - len(requests):
-        origin = replace(origin, notes=(*origin.notes, f"Left out the last {cut:,} rows: past the limit."))
+        origin = replace(
+            origin, notes=(*origin.notes, f"Left out the last {cut:,} rows read: past the limit.")
+        )
     if not len(requests):
         raise SemcacheError(f"{origin.name} has no requests. Give at least one.")
     limits.check_rows(len(requests), origin.name)
@@ -170,7 +172,8 @@ def _from_values(source: Any, limit: int | None) -> Log:
             f"Cannot load a {type(source).__name__}. "
             "Give a catalog name, a file, a DataFrame, a list of strings or a 2-D array."
         )
-    values = list(islice(source, limits.MAX_ROWS + 1))
+    endless = limit and isinstance(source, Iterator)  # for all that we know
+    values = list(islice(source, limit if endless else limits.MAX_ROWS + 1))
     if not limit:
         limits.check_rows(len(values), "The list")
     if values and pd.api.types.is_list_like(values[0]) and not isinstance(values[0], dict):
@@ -184,8 +187,8 @@ def _from_values(source: Any, limit: int | None) -> Log:
 
 
 def _from_vectors(vectors: Any) -> Log:
-    if getattr(vectors, "ndim", None) == 0:
-        raise SemcacheError("That is one number. Give a 2-D array, with one row per request.")
+    if getattr(vectors, "ndim", None) == 0 or hasattr(vectors, "toarray"):
+        raise SemcacheError("That is one number, or is sparse. Give a 2-D array, with one row per request.")
     return Log(pd.DataFrame(index=range(len(vectors))), vectors, ())
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from numbers import Real
@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from ..errors import SemcacheError, whole_number
 from ..memory import require_memory, within_memory
 from .limits import longest_text
+from .log_cells import clean_text
 from .vectors import distinct_vectors
 
 COLUMNS = ("text", "label", "time", "scope", "cost", "response")
@@ -194,6 +195,11 @@ class Trace:
             return self.point_ids
         return _group_ids(len(self), self.requests["text"], self.points.partitions[self.point_ids])
 
+    @cached_property
+    def label_ids(self) -> np.ndarray:
+        """Equal for equal labels, and -1 for none."""
+        return pd.factorize(self.requests["label"])[0] if "label" in self.requests else np.full(len(self), -1)
+
     def _column(self, name: str) -> np.ndarray | None:
         return self.requests[name].to_numpy() if name in self.requests else None
 
@@ -204,9 +210,11 @@ def _one_per_request(column: str, values: Any, count: int) -> list[Any]:
         raise SemcacheError(f"There are {count:,} vectors but {len(values):,} {column}s. Give one for each.")
     if column == "text" and not all(isinstance(text, str) for text in values):
         raise SemcacheError("Some texts are not strings. Give a string for every vector.")
+    if not all(isinstance(value, Hashable) for value in values):
+        raise SemcacheError(f"Some {column}s are lists or dicts. Give text, a number or a tuple for each.")
     if column == "cost" and not all(cost is None or isinstance(cost, Real) for cost in values):
         raise SemcacheError("Some costs are not numbers. Give a number, or None, for every vector.")
-    return values
+    return [clean_text(value) if isinstance(value, str) else value for value in values]
 
 
 def _group_ids(count: int, *columns: Any) -> np.ndarray:

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -114,6 +115,7 @@ def small_trace(nudge=0.0, order=slice(None), **changes):
         {"traces": small_trace(nudge=1e-4)},
         {"traces": small_trace(order=np.r_[0:38, 39, 38])},
         {"traces": small_trace(texts=["a"] * 39 + ["b"])},
+        {"traces": small_trace(labels=[0] * 39 + [1])},
         {"traces": small_trace(times=[*range(39), 50])},
         {"traces": small_trace(costs=[1] * 39 + [2])},
         {"traces": small_trace(scopes=[0] * 39 + [1])},
@@ -161,6 +163,15 @@ def test_a_changed_constant_of_a_policy_ends_reuse(monkeypatch):
         patched.setattr(LFU, "stores_hits", False)
         changed = sc.sweep(clustered_trace(0, 500), **settings).hits[0]
     assert sc.sweep(clustered_trace(0, 500), **settings).hits[0] != changed
+
+
+def test_a_patch_to_a_part_of_a_policy_ends_reuse(monkeypatch, executed):
+    sweep = partial(sc.sweep, clustered_trace(0, 500), "Coverage", distances=0.6, capacities=9)
+    sweep()
+    sweep()
+    monkeypatch.setattr("semcache_lib.policies.forecast._STEP", 0.9)
+    sweep()
+    assert len(executed) == 2
 
 
 def test_an_edit_to_the_library_ends_reuse_even_under_a_running_process(tmp_path):
@@ -242,6 +253,27 @@ def test_ctrl_c_stops_the_runs_in_progress(tmp_path, monkeypatch):
         wait_until(started.exists)
         os.kill(process.pid, signal.SIGINT)
         assert process.communicate(timeout=30)[1].splitlines()[-1] == "KeyboardInterrupt"
+    finally:
+        process.kill()
+
+
+def test_ctrl_c_stops_the_search_for_vopt(tmp_path, monkeypatch):
+    monkeypatch.setenv("STARTED", str(started := tmp_path / "started"))
+    script = """
+import os, numpy as np
+from semcache_lib.simulation import optimum
+def milp(*arguments, solve=optimum.milp, **options):
+    open(os.environ["STARTED"], "w").close()
+    return solve(*arguments, **options)
+optimum.milp = milp
+sc.vopt(sc.load(np.random.default_rng(0).normal(size=(900, 3))), distance=0.5, capacity=8, time_limit=600)
+"""
+    process = python(script, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    try:
+        wait_until(started.exists)
+        time.sleep(1)  # until it is inside the solver
+        os.kill(process.pid, signal.SIGINT)
+        assert "KeyboardInterrupt" in process.communicate(timeout=30)[1]
     finally:
         process.kill()
 

@@ -1,9 +1,12 @@
 """A reader's own class, plain and compiled."""
 
+import gc
 import shutil
 import subprocess
 import sys
+import weakref
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -79,6 +82,16 @@ def test_what_cannot_be_compiled_faithfully_is_refused():
         def on_hit(self, request, slot, distance):
             self.hits += distance
 
+    class Importing(CompiledLFU):
+        compiled = True
+
+        def on_hit(self, request, slot, distance):
+            import math
+
+            self.total += math.exp(distance)
+
+    with pytest.raises(sc.SemcacheError, match="Importing cannot be compiled"):
+        frame(Importing)
     with pytest.raises(sc.SemcacheError, match=r"WithDict cannot be compiled .*'counts'"):
         frame(WithDict)
     with pytest.raises(sc.SemcacheError, match="hits began as int64 but is given float64"):
@@ -116,10 +129,43 @@ def test_a_compiled_policys_error_reaches_the_reader():
         compiled = True
 
         def on_hit(self, request, slot, distance):
-            self.by_slot[slot, 2] = 0
+            self.ranks.add(slot + 10**9, 1.0)
 
     with pytest.raises(IndexError):
         frame(Wild)
+
+
+def test_a_compiled_class_sees_another_ufunc_and_a_changed_module():
+    settings = ModuleType("settings")
+
+    def crediting(function):
+        class Crediting(sc.RankedPolicy):
+            compiled = True
+
+            def __init__(self, setting):
+                super().__init__(setting)
+                self.setting = setting  # which is frozen
+
+            def on_hit(self, request, slot, distance):
+                self.ranks.add(slot, function(settings.credit))
+
+        return Crediting
+
+    settings.credit = 0.0
+    assert frame(crediting(np.cos)).equals(frame("LFU"))
+    assert frame(crediting(np.sin)).equals(frame("FIFO"))
+    settings.credit = np.pi / 2
+    assert frame(crediting(np.sin)).equals(frame("LFU"))
+
+
+def test_a_finished_run_is_freed_without_the_garbage_collector():
+    frame("LFU")
+    gc.disable()
+    try:
+        outcomes = weakref.ref(sc.simulate(TRACE, "LFU", **SETTINGS).outcomes)
+        assert outcomes() is None
+    finally:
+        gc.enable()
 
 
 def test_a_second_process_compiles_nothing_until_a_policy_is_edited(tmp_path):

@@ -76,7 +76,7 @@ def test_a_huge_capacity_costs_no_memory():
         ({"policy": "LFFU"}, "Unknown policy 'LFFU'. Did you mean 'LFU'.*SphereLFU"),
         ({"policy": "SphereLFU:alfa=1"}, "Unknown SphereLFU parameter 'alfa'"),
         ({"policy": "SphereLFU:alpha=0"}, "alpha > 0"),
-        ({"policy": "SphereLFU:alpha='x'"}, "wrong kind"),
+        ({"policy": "SphereLFU:alpha='x'"}, "cannot be used"),
         ({"policy": "LRU-K:3"}, "Cannot read the parameter"),
         ({"policy": 3}, "name or a subclass"),
         ({"policy": "Surprisal"}, "needs each request's text"),
@@ -114,3 +114,16 @@ def test_a_bad_grid_is_refused_before_any_work(change, monkeypatch):
     monkeypatch.delattr(graph, "build_graph")
     with pytest.raises(sc.SemcacheError):
         sc.sweep(clustered_trace(2, 50), **{"distances": [0.5]} | change)
+
+
+def test_false_hits_and_savings_on_a_trace_worked_by_hand():
+    # The first serves all: an exact repeat, a right hit, a wrong one, and one that has no label.
+    vectors, labels = [[0], [0], [0.1], [0.2], [0.3], [9]], ["a", "b", "a", "b", None, "c"]
+    trace = sc.Trace.from_vectors(
+        vectors, list("ppqrst"), labels, normalize=False, costs=[1, 2, 4, 8, 16, 32]
+    )
+    table = sc.sweep(trace, "LRU", distances=0.5, capacities=9, admit=["miss", "always"])
+    assert table.false_hit_rate[0] == 0.5
+    assert table.cost_saved.tolist() == [30, 0]  # a hit that is stored still calls the backend
+    bare = sc.sweep(TRACE, "LRU", distances=0.5, capacities=9)
+    assert bare[["false_hit_rate", "cost_saved"]].isna().all(axis=None)

@@ -63,6 +63,15 @@ def test_a_finished_task_leaves_its_miss_to_the_next_as_notebook_cells_do(cache)
     assert [asyncio.run(cell(cache.put, A, answer)) for answer in ("stale", "fresh")] == [False, True]
 
 
+def test_another_threads_miss_binds_one_put_and_its_own(cache):
+    with ThreadPoolExecutor(1) as worker:
+        worker.submit(cache.get, A).result()
+        cache.refresh()
+        assert [cache.put(A, answer) for answer in ("stale", "fresh")] == [False, True]
+        assert not worker.submit(cache.put, A, "stale").result()
+    assert cache.get(A).value == "fresh"
+
+
 def test_many_invalidations_do_not_let_an_old_answer_in(cache, monkeypatch):
     monkeypatch.setattr(staleness, "MOST_INVALIDATIONS", 2)
     lookups = cache.look_up([A])

@@ -6,6 +6,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 import semcache_lib as sc
 from semcache_lib.storage import cache_folder
@@ -188,7 +189,7 @@ def test_bad_input_gets_one_line(source, options, cause):
 
 
 def test_rows_past_the_limit_are_counted():
-    assert "Left out the last 3 rows: past the limit." in sc.load(np.eye(5), limit=2).origin.notes
+    assert "Left out the last 3 rows read: past the limit." in sc.load(np.eye(5), limit=2).origin.notes
 
 
 def test_an_unusable_folder_for_downloads_names_the_mend(tmp_path, monkeypatch):
@@ -196,3 +197,13 @@ def test_an_unusable_folder_for_downloads_names_the_mend(tmp_path, monkeypatch):
     monkeypatch.setenv("SEMCACHE_CACHE", str(tmp_path / "file"))
     with pytest.raises(sc.SemcacheError, match="Set SEMCACHE_CACHE"):
         cache_folder("downloads")
+
+
+def test_a_limit_takes_no_more_from_an_iterator():
+    vectors = iter(np.eye(9).tolist())
+    assert len(sc.load(vectors, limit=5)) == 5 and len(list(vectors)) == 4
+
+
+def test_a_sparse_matrix_is_refused():
+    with pytest.raises(sc.SemcacheError, match="sparse"):
+        sc.load(sparse.eye_array(3))

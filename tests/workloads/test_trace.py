@@ -51,3 +51,9 @@ def test_selections_and_shuffles_keep_each_request_whole():
 def test_bad_vectors_are_named(arguments, message):
     with pytest.raises(sc.SemcacheError, match=message):
         sc.Trace.from_vectors(*arguments)
+
+
+def test_values_beside_vectors_are_cleaned_or_refused():
+    assert sc.Trace.from_vectors(np.eye(2), ["a\ud83d", "b"]).texts == ["a?", "b"]
+    with pytest.raises(sc.SemcacheError, match="scopes are lists"):
+        sc.Trace.from_vectors(np.eye(2), scopes=[["a"], ["b"]])
