@@ -27,6 +27,7 @@ from .log_layouts import OTHER_KEYS, TEXT_KEYS, name_key
 from .log_table import Table
 
 HEADER_ROWS = 30  # how far down a header is looked for
+_HEAD = 1_000_000  # characters that show a file's format
 DELIMITERS = ",;\t|"
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".ndjson", ".json", ".txt", ".log")
 _DAMAGE = (OSError, EOFError, KeyError, ParseError, zlib.error, zipfile.BadZipFile, pa.ArrowException)
@@ -42,7 +43,7 @@ class _Header(NamedTuple):
     position: int = 0
 
 
-def read_table(source: Path | str | pd.DataFrame, asked: Iterable[str], most: int | None = None) -> Table:
+def read_table(source: Path | str | pd.DataFrame, asked: Sequence[str], most: int | None = None) -> Table:
     """The table or, with `most`, about that many of its first rows.
 
     `asked` has the columns that the user named, which help to tell a header from a title.
@@ -74,9 +75,14 @@ def read_table(source: Path | str | pd.DataFrame, asked: Iterable[str], most: in
         raise
     except _DAMAGE as error:
         raise SemcacheError(f"It is damaged, or is not a {path.suffix} file. Export it again.") from error
-    if "json" in suffix or re.match(r'\s*(\[\s*)?\{\s*"', text):
-        return replace(_json(text), cut=cut)
-    if suffix in (".csv", ".tsv") or _has_columns(text, keys):
+    if "json" in suffix or _is_json(text, keys, suffix):
+        try:
+            return replace(_json(text), cut=cut)
+        except SemcacheError:
+            if not cut:
+                raise
+            return read_table(source, asked)  # half a document is not JSON
+    if suffix in (".csv", ".tsv") or any(_has_columns(text, keys, mark) for mark in DELIMITERS):
         return replace(_delimited(text, keys, cut), cut=cut)
     return replace(_plain(text, keys), cut=cut)
 
@@ -123,6 +129,14 @@ def _parquet(content: BinaryIO, most: int | None) -> Table:
     return _frame(frame, file.metadata.num_rows)
 
 
+def _is_json(text: str, keys: set[str], suffix: str) -> bool:
+    """A server's log may open with a banner, or in the middle of a line."""
+    lines = _filled(text[:_HEAD].split("\n"))
+    headed = suffix in (".csv", ".tsv") or _known(lines[:1], keys)
+    objects = sum(line.startswith('{"') for line in lines)
+    return bool(re.match(r'\s*(\[\s*)?\{\s*"', text)) or (not headed and 2 * objects > len(lines))
+
+
 def _json(text: str) -> Table:
     skipped = defaultdict(list)
     try:
@@ -145,7 +159,7 @@ def _json(text: str) -> Table:
     else:
         objects = {number: {"text": record} for number, record in records.items()}
     names = pd.Index(dict.fromkeys(name for record in objects.values() for name in record), object)
-    return Table(pd.DataFrame(list(objects.values()), list(objects), names, object), skipped)
+    return Table(pd.DataFrame(list(objects.values()), list(objects), names, object), skipped, sparse=True)
 
 
 def _records(document: Any) -> list[Any]:
@@ -181,32 +195,37 @@ def _workbook(content: BinaryIO, keys: set[str], most: int | None) -> Table:
     return replace(table, cut=len(rows) == wanted)
 
 
-def _has_columns(text: str, keys: set[str]) -> bool:
-    """Spreadsheets save tables as .txt too. Queries may have commas, but seldom tabs."""
-    head = text[:100_000].lstrip().split("\n")[:HEADER_ROWS]
-    tabbed = any(_known(line.split("\t"), keys) for line in head if "\t" in line)
-    return tabbed or any(_known(head[0].split(mark), keys) > 1 for mark in DELIMITERS)
+def _has_columns(text: str, keys: set[str], mark: str) -> bool:
+    """Spreadsheets save tables as .txt too: a header that we know, over rows that are mostly split."""
+    rows = list(islice(_parse(text[:_HEAD], mark), 2 * HEADER_ROWS))
+    known, _, cells, position = _header(rows, keys)
+    line = text[:_HEAD].split("\n")[position]
+    if f"{mark} " in line or f":{mark}" in line:  # "Question, how do I pay?" and "date, time" are queries
+        known *= known > 1 and _has_text(rows[position], keys)
+    split = [len(row) > 1 for row in rows[position:] if _filled(row)]
+    return cells > 1 and known > 0 and 2 * sum(split) > len(split)
 
 
 def _plain(text: str, keys: set[str]) -> Table:
     """One query a line, under a header or not."""
-    first = text.lstrip().partition("\n")[0].rstrip()
-    if _known([first], keys) and first[-1].isalnum():
-        rows = [[line] for line in _lines(text)]
-        return _grid(rows, _header(rows, keys).position)
-    return _frame(pd.DataFrame({"text": _lines(text)}, dtype=object))
+    lines = _lines(text)
+    known, _, _, position = _header(([line] for line in lines), keys)
+    if known and lines[position].rstrip()[-1].isalnum() and (position == 0 or not lines[position - 1]):
+        return _grid([[line] for line in lines], position)
+    return _frame(pd.DataFrame({"text": lines}, dtype=object))
+
+
+def _parse(text: str, delimiter: str, strict: bool = False) -> Iterable[list[str]]:
+    csv.field_size_limit(limits.MAX_BYTES)
+    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
 def _delimited(text: str, keys: set[str], cut: bool) -> Table:
-    def parse(text: str, delimiter: str, strict: bool = False) -> Iterable[list[str]]:
-        return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
-
-    csv.field_size_limit(limits.MAX_BYTES)
-    headers = {mark: _header(parse(text[:1_000_000], mark), keys) for mark in DELIMITERS}
+    headers = {mark: _header(_parse(text[:_HEAD], mark), keys) for mark in DELIMITERS}
     delimiter = max(headers, key=lambda mark: (headers[mark][:3], -headers[mark].position))
     _, _, width, header = headers[delimiter]
     # With one column there is nothing to separate, so commas belong to the queries.
-    parsed = parse(text, delimiter if width > 1 else "\x1f", strict=True)
+    parsed = _parse(text, delimiter if width > 1 else "\x1f", strict=True)
     rows: list[list[str]] = []
     problem = None
     try:
@@ -229,8 +248,12 @@ def _filled(row: Row) -> list[Any]:
 
 def _known(row: Row, keys: set[str]) -> int:
     """How many cells are names of columns. Alone in its row, a word such as "time" is more likely a query."""
-    found = {name_key(cell) for cell in _filled(row)}
+    found = {name_key(str(cell)) for cell in _filled(row)}
     return len(found & (keys | OTHER_KEYS if len(found) > 1 else keys))
+
+
+def _has_text(row: Row, keys: set[str]) -> bool:
+    return any(name_key(str(cell)) in keys for cell in _filled(row))
 
 
 def _header(table: Iterable[Row], keys: set[str]) -> _Header:
@@ -240,10 +263,13 @@ def _header(table: Iterable[Row], keys: set[str]) -> _Header:
     for above, (position, row) in enumerate(rows.items()):
         known, names = _known(row, keys), len(_filled(row))
         set_apart = above <= 3 and position - 1 not in rows
-        if best.known == best.names == 1:  # "Queries" is a title only if another header follows it
+        if best.known == best.names == 1:  # a header, unless it is a title such as "Queries" over one
+            plural = name_key(_filled(rows[best.position])[0]).endswith("s")
+            titled = plural and (above == 1 or set_apart)
             split = [len(other) > 1 for later, other in rows.items() if later > position]
-            leads = 2 * sum(split) > len(split) if names > 1 else above == 1 or set_apart
-            better = leads and any(_known([cell], keys) for cell in row)
+            even = all(split) and (above == 1 or len(row) > best.cells)
+            leads = 2 * sum(split) > len(split) and (titled or even) if names > 1 else titled
+            better = leads and _has_text(row, keys)
         elif best.names <= 1:
             better = names > best.names or (known > 0 and above <= 3)
         else:  # groups of columns are fewer than columns, and a row of data is not mostly names

@@ -18,6 +18,7 @@ class Table:
     skipped: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))  # by reason
     notes: list[str] = field(default_factory=list)
     named: bool = True  # False where the header is only a row, which could be a query
+    sparse: bool = False  # whether a later row may bring a new column
     cut: bool = False  # whether later rows were left unread
 
     def __post_init__(self) -> None:
@@ -70,4 +71,6 @@ def _inside(cell: Any, key: str) -> Any:
     value = unpacked(cell)
     if isinstance(value, list) and key.removeprefix("-").isdecimal():
         return value[int(key)] if -len(value) <= int(key) < len(value) else None
-    return value.get(key) if isinstance(value, dict) else None
+    if not isinstance(value, dict):
+        return None
+    return value[key] if key in value else {name_key(name): value[name] for name in value}.get(name_key(key))
