@@ -1,7 +1,10 @@
 """Raw cells as text, times, money and vectors. What could be read in two ways is refused."""
 
+import ast
 import json
 import unicodedata
+import warnings
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import numpy as np
@@ -55,12 +58,13 @@ def as_texts(cells: pd.Series) -> pd.Series:
 
 
 def unpacked(cell: Any) -> Any:
-    """The list or dict that a cell holds, as itself or as JSON in a string; otherwise the cell."""
+    """The list or dict that a cell holds, as itself or spelt in JSON or Python; otherwise the cell."""
     if isinstance(cell, str) and cell.lstrip()[:1] in ("[", "{"):
-        try:
-            return json.loads(cell)
-        except (ValueError, RecursionError):
-            return cell
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError):
+            if not cell.startswith(("{'", "[{'")):
+                return json.loads(cell)
+            with warnings.catch_warnings(action="ignore"):  # they would quote the cell
+                return ast.literal_eval(cell.replace("}\n {", "}, {"))  # NumPy writes no commas
     return cell.tolist() if isinstance(cell, np.ndarray) else list(cell) if isinstance(cell, tuple) else cell
 
 

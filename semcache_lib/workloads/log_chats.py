@@ -1,13 +1,15 @@
 """What a logged chat asks, and what else in it could change the answer."""
 
 import hashlib
+import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from .log_cells import as_text, unpacked
+from .log_layouts import CONTEXT_FIELDS, ROLES, SYSTEM_FIELDS
 
-SYSTEM_FIELDS = ("system", "system_prompt", "system_message", "instructions", "systemInstruction")
-CONTEXT_FIELDS = ("tools", "response_format", "previous_response_id", "conversation", "history", "context")
-_ROLES = {"human": "user", "developer": "system", "ai": "assistant", "gpt": "assistant", "model": "assistant"}
+UNREADABLE = "\0"  # no query has this text
+_PYTHON_CHAT = re.compile(r"\[?\{'(role|content|model|messages)':.*[]}]|\[\w+Message\(.*\]", re.DOTALL)
 _MESSAGE_FIELDS = ("content", "parts", "value", "text")
 _ATTACHED_FIELDS = ("tool_calls", "function_call", "images")
 
@@ -17,6 +19,7 @@ class Turn(NamedTuple):
     system: str = ""  # a digest of the system prompt
     context: str = ""  # a digest of the other messages, attachments and tools
     response: str = ""
+    fields: tuple[str, ...] = ()  # the names in its request body
 
 
 def digest(parts: list[Any]) -> str:
@@ -27,6 +30,8 @@ def digest(parts: list[Any]) -> str:
 def last_turn(cell: Any, request: dict[str, Any]) -> Turn:
     """Read plain text, a list of messages or a request body. `request` has the fields logged beside it."""
     value = unpacked(cell)
+    if isinstance(value, str) and _PYTHON_CHAT.fullmatch(value):
+        return Turn(UNREADABLE)
     if isinstance(value, dict):
         # Any JSON may have a key named "input". It is a request only if it also names a model.
         names = ("messages", "contents") + (
@@ -56,7 +61,7 @@ def last_turn(cell: Any, request: dict[str, Any]) -> Turn:
             # What follows counts too: an agent's next call repeats the question, with tool results after it.
             said[position] = (role, "", attached)
             context += said if len(said) > 1 or attached else []
-            return Turn(text, digest(system), digest(context), response)
+            return Turn(text, digest(system), digest(context), response, tuple(request))
     return Turn("")
 
 
@@ -75,7 +80,7 @@ def response_text(cell: Any) -> str:
     return as_text(cell)
 
 
-def _fields(request: dict[str, Any], names: tuple[str, ...]) -> list[Any]:
+def _fields(request: dict[str, Any], names: Sequence[str]) -> list[Any]:
     texts = [as_text(request[name]) for name in names if name in request]
     return [text for text in texts if text not in ("", "[]", "{}")]
 
@@ -87,7 +92,7 @@ def _role(message: Any) -> str:
     if not role and "content" in message and message.get("type") in ("human", "ai", "system", "tool"):
         role = message["type"]  # LangChain
     role = role.strip().lower() if isinstance(role, str) else ""
-    return _ROLES.get(role, role)
+    return ROLES.get(role, role)
 
 
 def _content(message: dict[str, Any]) -> tuple[str, list[Any]]:

@@ -2,6 +2,11 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
+
+ROLES = {"human": "user", "developer": "system", "function": "tool"}
+ROLES |= dict.fromkeys(("ai", "bot", "gpt", "model"), "assistant")
+_NOT_USERS = "|".join(f"{name}|{role}" for name, role in ROLES.items() if role != "user")
 
 
 @dataclass(frozen=True)
@@ -20,10 +25,12 @@ class Layout:
 TABLE = Layout(
     "a table",
     conversation=f"{Layout.conversation} session_id",  # the exports have sessions too, but log whole prompts
-    skip=(("role", "assistant|system|tool", "not a user's message"),),
+    skip=tuple(
+        (name, _NOT_USERS, "not a user's message") for name in ("role", "message.role", "from", "sender")
+    ),
 )
 LAYOUTS = (
-    Layout("an OpenAI batch", "custom_id body", "body", scope="body.model body.user"),
+    Layout("an OpenAI batch", "custom_id body", "body"),
     Layout(
         "a LiteLLM log",
         "messages startTime",
@@ -48,7 +55,7 @@ LAYOUTS = (
         "request_body request_created_at",
         "request_body",
         time="request_created_at",
-        scope="request_user_id request_body.model",
+        scope="request_user_id",
         response="response_body",
     ),
 )
@@ -61,16 +68,21 @@ TEXT_NAMES = [
     for ending in ("", "_text")
 ]
 SCOPE_NAMES = "scope tenant tenant_id user user_id end_user model model_name"
+SYSTEM_FIELDS = ("system", "system_prompt", "system_message", "instructions", "systemInstruction")
+_HISTORIES = "previous_response_id conversation history chat_history conversation_history"
+CONTEXT_FIELDS = f"tools functions response_format {_HISTORIES} context instruction".split()
 LABEL_NAMES = "label intent category class"
 REDACTED = "redacted-by-litellm"  # all such rows would look like repeats of one query
 
 
+@lru_cache(1_024, typed=True)
 def name_key(name: object) -> str:
     """Equal for spellings of one name: Start Time, startTime, start_time."""
     return re.sub(r"[\W_]+", "", str(name)).casefold()
 
 
 TEXT_KEYS = {name_key(name) for name in TEXT_NAMES}
+SCOPE_KEYS = {name_key(name) for name in SCOPE_NAMES.split()}
 OTHER_KEYS = {
     name_key(name)
     for it in (TABLE, *LAYOUTS)

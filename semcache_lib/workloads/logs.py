@@ -10,13 +10,18 @@ import numpy as np
 import pandas as pd
 
 from ..errors import SemcacheError, TooLargeError, unknown_name
+from . import log_layouts as layouts
 from .log_cells import as_costs, as_seconds, as_texts, as_vectors
-from .log_chats import CONTEXT_FIELDS, SYSTEM_FIELDS, Turn, digest, last_turn, response_text
+from .log_chats import UNREADABLE, Turn, digest, last_turn, response_text
 from .log_files import read_table
-from .log_layouts import LABEL_NAMES, LAYOUTS, OTHER_KEYS, REDACTED, SCOPE_NAMES, TABLE, TEXT_KEYS, name_key
+from .log_layouts import LAYOUTS, TABLE, name_key
 from .log_table import Table
 
 _SPARE_ROWS = 20_000  # read beyond a limit: some are skipped, and more rows settle a column's spelling
+
+
+class ColumnError(SemcacheError):
+    """The log has no column for a role."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,27 +54,28 @@ def read_log(source: Path | str | pd.DataFrame, limit: int | None = None, **colu
 def _read_enough(source: Path | str | pd.DataFrame, asked: dict[str, list[str]], limit: int | None) -> Log:
     """The first rows do for a limit, unless there are times: the earliest requests may lie anywhere."""
     names = [name for names in asked.values() for name in names]
-    head, rows = None, limit and limit + _SPARE_ROWS
-    while limit and rows and head is None:
+    rows = limit and limit + _SPARE_ROWS
+    while True:
+        table = read_table(source, names, rows)
+        notes = [f"Only the first {table.cells.index[-1]:,} rows were read."]
         try:
-            table = read_table(source, names, rows)
-            note = f"Only the first {table.cells.index[-1]:,} rows were read."
             log = _Reader(table, asked).read()
-        except TooLargeError:
+        except SemcacheError as error:  # a later row may settle a date's spelling, or bring a JSON key
+            misnamed = isinstance(error, ColumnError) and not table.sparse and "." not in "".join(names)
+            if table.cut and not misnamed:
+                with suppress(TooLargeError, MemoryError):
+                    return _read_enough(source, asked, None)
             raise
-        except SemcacheError:  # such as half a JSON document, or dates that only a later row settles
-            break
-        if not table.cut:
+        if not (table.cut and limit and rows):
             return log
         if len(log.requests) > limit:
-            head = replace(log, notes=(*log.notes, note))
+            break
         rows *= 2
-    if head and "time" not in head.requests:
-        return head
-    with suppress(*((TooLargeError, MemoryError) if head else ())):
-        return _Reader(read_table(source, names), asked).read()
-    assert head
-    return replace(head, notes=(*head.notes, "The rest, too large to read, may hold earlier requests."))
+    if "time" in log.requests:
+        with suppress(TooLargeError, MemoryError):
+            return _read_enough(source, asked, None)
+        notes.append("The rest, too large to read, may hold earlier requests.")
+    return replace(log, notes=(*log.notes, *notes))
 
 
 class _Reader:
@@ -79,7 +85,7 @@ class _Reader:
         self.table, self.asked, self.notes = table, asked, table.notes
         marked = (it for it in LAYOUTS if set(map(name_key, it.marks.split())) <= set(table.keys))
         self.layout = next(marked, TABLE)
-        self.every_row = table.cells
+        self.every_row, self.text_name = table.cells, ""
 
     def read(self) -> Log:
         if self.layout is not TABLE:
@@ -114,7 +120,7 @@ class _Reader:
             elif (role in self.asked or role == "text") and name_key(path) in self.table.keys:
                 raise SemcacheError(f"The {role} column {path!r} is empty. Name another.")
             elif role in self.asked:
-                raise unknown_name(f"{role} column", path, _shortened(self.table.names))
+                raise ColumnError(unknown_name(f"{role} column", path, _shortened(self.table.names)))
         return found
 
     def column(self, role: str, usual: Iterable[str] = ()) -> pd.Series | None:
@@ -130,17 +136,26 @@ class _Reader:
             return self.layout.text.split()
         # A flattened DataFrame has names such as body.messages.
         named = {
-            name_key(name): name for name in table.names if name_key(name.rpartition(".")[2]) in TEXT_KEYS
+            name_key(name): name
+            for name in table.names
+            if name_key(name.rpartition(".")[2]) in layouts.TEXT_KEYS
         }
         likely = [name for name in named.values() if table.find(name) is not None] or list(named.values())[:1]
         if len(likely) == 1 or (not likely and self.asked.get("vector")):
             return likely
-        only_one = table.named and len(table.names) == 1 and table.keys[0] not in OTHER_KEYS
+        only_one = table.named and len(table.names) == 1 and table.keys[0] not in layouts.OTHER_KEYS
         if only_one and pd.api.types.infer_dtype(table.cells.iloc[:, 0]) == "string":
             return table.names
         candidates = ", ".join(map(repr, _shortened(likely or table.names))) or "(none)"
         mend = "" if likely or table.named else " If the file has no header, add one."
-        raise SemcacheError(f"Name the text column (--text-column) from these: {candidates}.{mend}")
+        raise ColumnError(f"Name the text column (--text-column) from these: {candidates}.{mend}")
+
+    def beside_text(self, names: Iterable[str]) -> list[str]:
+        """Paths to these names beside the text, and beside each object that holds it."""
+        steps = self.text_name.split(".")
+        holders = [name_key("".join(steps[: depth + 1])) for depth in range(len(steps))]
+        paths = (".".join([*steps[:depth], name]) for name in names for depth in range(len(steps)))
+        return [path for path in paths if name_key(path) not in holders]
 
     def turns(self) -> pd.DataFrame:
         if (cells := self.column("text", self.obvious_text())) is None:
@@ -148,20 +163,24 @@ class _Reader:
                 raise SemcacheError("It has no text. Name a text column or a vector column.")
             return pd.DataFrame(index=self.table.cells.index)
         self.text_name = str(cells.name)
-        outer = "".join(self.text_name.rpartition(".")[:2])
-        taken = {name_key(name) for names in ([cells.name], *self.asked.values()) for name in names}
+        taken = {name_key(name) for names in self.asked.values() for name in names}
         beside = {}
-        for name in (*SYSTEM_FIELDS, *CONTEXT_FIELDS):
-            if name_key(outer + name) not in taken and (values := self.table.find(outer + name)) is not None:
+        for name in (*layouts.SYSTEM_FIELDS, *layouts.CONTEXT_FIELDS):
+            # An instruction and its input are halves of one request, whichever is the text.
+            column = "input" if name == "instruction" == name_key(self.text_name.split(".")[-1]) else name
+            for path in self.beside_text([column]):
+                if name_key(path) in taken or (values := self.table.find(path)) is None:
+                    continue
                 beside[name] = values.tolist()
-                kind = "system prompt" if name in SYSTEM_FIELDS else "context"
+                kind = "system prompt" if name in layouts.SYSTEM_FIELDS else "context"
                 self.notes.append(f"Column {values.name!r} is part of the {kind}.")
         rows = [
             last_turn(cell, {name: values[row] for name, values in beside.items()})
             for row, cell in enumerate(cells.tolist())
         ]
         turns = pd.DataFrame(rows, cells.index, Turn._fields)
-        for text, reason in (("", "no text from a user"), (REDACTED, "redacted")):
+        unusable = {"": "no text from a user", layouts.REDACTED: "redacted"}
+        for text, reason in (unusable | {UNREADABLE: "a chat of Python objects, not JSON"}).items():
             self.table.skip(turns["text"] == text, reason)
         return turns.loc[self.table.cells.index]
 
@@ -171,7 +190,7 @@ class _Reader:
             self.table.skip(labels == "", "no label")
             return labels
         # A column of topics or ratings would make wrong hits look right, so only the user can choose one.
-        if likely := self.columns("label", LABEL_NAMES.split()):
+        if likely := self.columns("label", layouts.LABEL_NAMES.split()):
             mend = "Name it as the label column if requests with equal values have the same answer."
             self.notes.append(f"Column {likely[0].name!r} is not used. {mend}")
         return None
@@ -202,7 +221,10 @@ class _Reader:
     def scopes(self, turns: pd.DataFrame) -> pd.Series | None:
         if self.asked.get("scope") == []:
             return None
-        found = self.columns("scope", f"{SCOPE_NAMES} {self.layout.scope}".split())
+        fields = sorted(set().union(*set(turns.get("fields", ()))))
+        inside = [f"{self.text_name}.{name}" for name in fields if name_key(name) in layouts.SCOPE_KEYS]
+        usual = [*self.beside_text(layouts.SCOPE_NAMES.split()), *self.layout.scope.split(), *inside]
+        found = self.columns("scope", usual)
         parts = {f"column {cells.name!r}": self.categories(cells) for cells in found}
         if "system" in turns and (turns["system"] != "").any():
             parts["the system prompt"] = turns["system"]
@@ -233,7 +255,8 @@ class _Reader:
     def with_context(self, requests: pd.DataFrame) -> pd.DataFrame:
         if threads := self.columns("conversation", self.layout.conversation.split()):
             self.notes.append(f"Conversations are from column {threads[0].name!r}.")
-            requests["context"] = self.conversations_so_far(requests, str(threads[0].name))
+            contexts = self.conversations_so_far(requests, str(threads[0].name))
+            requests = requests.loc[contexts.index].assign(context=contexts)
         if count := (requests["context"] != "").sum():
             self.notes.append(f"Requests that can hit only in the same context: {count:,}.")
         return requests if count else requests.drop(columns="context")
@@ -248,14 +271,26 @@ class _Reader:
                 (said["thread"] == "") & said["time"].isna(), "neither a request nor in a conversation"
             )
             said["time"] = _Reader(table, self.asked).times()
-            said = said.sort_values("time", kind="stable", na_position="first")
+            said = _oldest_first(said.sort_index()).sort_values("time", kind="stable", na_position="first")
         so_far: dict[str, str] = {}
         contexts = {}
         for row in said.itertuples():
             earlier = row.thread and so_far.get(row.thread)
             contexts[row.Index] = digest([earlier, row.context]) if earlier else row.context
             so_far[row.thread] = digest([contexts[row.Index], row.text, row.response])
-        return pd.Series(contexts)
+        return pd.Series(contexts)[said.index.isin(requests.index)]
+
+
+def _oldest_first(said: pd.DataFrame) -> pd.DataFrame:
+    """Messages with equal times run the way that the conversations' other messages do."""
+    times = said["time"].astype(float).dropna()
+    steps = times.groupby(said["thread"].where(said["thread"] != "")).diff()
+    if steps.min() == steps.max() == 0 and times.is_monotonic_decreasing and times.nunique() > 1:
+        raise SemcacheError(
+            f"It runs newest first, and row {steps.idxmin():,} has the time of the message above it in its "
+            "conversation, so either could be the earlier. Sort the rows oldest first."
+        )
+    return said[::-1] if (steps == 0).any() and np.sign(steps).sum() < 0 else said
 
 
 def _shortened(names: list[str]) -> list[str]:

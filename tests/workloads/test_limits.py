@@ -12,7 +12,7 @@ import pytest
 
 import semcache_lib as sc
 from semcache_lib import memory
-from semcache_lib.errors import TooLargeError
+from semcache_lib.errors import SemcacheError, TooLargeError
 from semcache_lib.workloads import limits, logs
 from semcache_lib.workloads.logs import read_log
 
@@ -49,6 +49,28 @@ def test_the_earliest_requests_are_found_anywhere_unless_the_log_is_too_large(tm
     assert read_log(path, limit=10).requests.text[0] == texts[-1]
     monkeypatch.setattr(limits, "MAX_ROWS", 1_400)
     assert "may hold earlier requests" in read_log(path, limit=10).notes[-1]
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_a_mistake_is_named_even_if_the_log_is_too_large(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(logs, "_SPARE_ROWS", 5)
+    monkeypatch.setattr(limits, "MAX_ROWS", 1_400)
+    path, _ = long_log(tmp_path, suffix, intent="a", price="free")
+    with pytest.raises(SemcacheError, match="Did you mean 'intent'"):
+        read_log(path, limit=10, label_column="intnet")
+    with pytest.raises(SemcacheError, match="not an amount"):
+        read_log(path, limit=10, cost_column="price")
+
+
+def test_a_header_settles_a_mistyped_column_but_json_may_bring_one_later(tmp_path, monkeypatch):
+    monkeypatch.setattr(logs, "_SPARE_ROWS", 5)
+    path, _ = long_log(tmp_path, "csv", intent="a")
+    path.write_bytes(path.read_bytes() + b"\xff")  # reading this far would be another error
+    with pytest.raises(SemcacheError, match="Did you mean 'intent'"):
+        read_log(path, limit=10, label_column="intnet")
+    path, _ = long_log(tmp_path, "jsonl")
+    path.write_text(path.read_text() + '{"query": "last", "intent": "a"}')
+    assert read_log(path, limit=10, label_column="intent").requests.text.tolist() == ["last"]
 
 
 def test_a_json_document_is_not_cut(tmp_path, monkeypatch):

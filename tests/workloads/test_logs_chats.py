@@ -190,3 +190,53 @@ def test_a_session_is_a_conversation_unless_an_export_logs_whole_prompts():
     frame = pd.DataFrame({"sessionId": [1, 2, 1, 2], "input": texts})
     assert pd.factorize(read_log(frame).requests["context"])[0].tolist() == [0, 0, 1, 2]
     assert "context" not in read_log(frame.assign(start_time=NOON, type="GENERATION")).requests
+
+
+@pytest.mark.parametrize("holder", ["request", "body"])
+def test_a_model_and_user_are_scopes_inside_or_beside_the_text(holder):
+    bodies = [{"model": model, "userId": user, "messages": ASK} for model, user in ("ma", "mb", "na", "ma")]
+    records = [{holder: body} for body in bodies]
+    for frame in (pd.DataFrame(records), pd.DataFrame(records).map(json.dumps), pd.json_normalize(records)):
+        for text_column in (None, f"{holder}.messages"):
+            scopes = read_log(frame, text_column=text_column).requests["scope"]
+            assert pd.factorize(scopes)[0].tolist() == [0, 1, 2, 0]
+
+
+def test_what_holds_the_text_is_neither_its_scope_nor_its_context():
+    frame = pd.DataFrame({"user": [{"conversation": {"text": "hi"}}]})
+    assert list(read_log(frame, text_column="user.conversation.text").requests) == ["text"]
+
+
+@pytest.mark.parametrize(
+    ("text", "other"),
+    [("input", "chat_history"), ("input", "functions"), ("input", "instruction"), ("instruction", "input")],
+)
+def test_a_column_that_changes_the_answer_is_context(text, other):
+    log = read_log(pd.DataFrame({text: "hi", other: list("aba")}), text_column=text)
+    assert pd.factorize(log.requests["context"])[0].tolist() == [0, 1, 0]
+    assert f"Column {other!r} is part of the context." in log.notes
+
+
+@pytest.mark.parametrize("role", ["AI", "bot", "gpt", "model", "developer", "function"])
+def test_only_a_user_asks(role):
+    frame = pd.DataFrame({"role": ["human", role, "admin"], "content": list("abc")})
+    assert read_log(frame).requests["text"].tolist() == ["a", "c"]
+
+
+def test_tied_messages_run_the_way_that_the_others_do():
+    frame = pd.DataFrame({"chat_id": list("aabbb"), "ts": [1, 1, 2, 2, 3], "query": list("pqrst")})
+    pd.testing.assert_frame_equal(read_log(frame[::-1]).requests, read_log(frame).requests)
+    assert (read_log(frame[:4]).requests["context"] == "").tolist() == [True, False, True, False]
+    with pytest.raises(SemcacheError, match=r"newest first, and row 2 .* Sort the rows oldest first"):
+        read_log(frame[:4][::-1])
+
+
+def test_chats_that_pandas_wrote_as_python_are_read_or_counted():
+    expected = requests(ASK)
+    for cell in (ASK, np.array(ASK), {"messages": ASK, "stream": False}):
+        pd.testing.assert_frame_equal(requests(str(cell)), expected)
+    for cell in ("[HumanMessage(content='hi')]", str({"messages": np.array(ASK)})):
+        with pytest.raises(SemcacheError, match="Python objects, not JSON"):
+            requests(cell)
+    pasted = ["[{'role': 'user'}] fails. Why?", "{'a': 1}", "{'a'"]
+    assert requests(*pasted)["text"].tolist() == pasted
