@@ -18,6 +18,7 @@ sphinx:
   extra_extensions: [semcache_lib.publish.sphinx_extension, sphinx-mathjax-offline]
   config:
     bibtex_reference_style: author_year
+    smartquotes_action: qe # not dashes, or an option such as --marks could not be pasted
     myst_heading_anchors: 3
     nb_render_markdown_format: myst
     nb_merge_streams: true

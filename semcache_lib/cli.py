@@ -241,6 +241,8 @@ def check_output(path: Path, suffixes: Sequence[str], inputs: Sequence[str] = ()
 
 
 def _check_grid(args: argparse.Namespace) -> None:
+    """What `sweep` would refuse, but before any embedding."""
+    from .policies.base import checked_admit
     from .policies.registry import policy
     from .units import resolve_distance
 
@@ -254,8 +256,8 @@ def _check_grid(args: argparse.Namespace) -> None:
         whole_number("seed", seed, least=0)
     whole_number("--batch-size", args.batch_size)
     whole_number("--k", args.k)
-    if wrong := set(args.admit) - {"miss", "always"}:
-        raise SemcacheError(f"--admit must be miss or always, not {wrong.pop()!r}.")
+    for mode in args.admit:
+        checked_admit(mode)
     for name in args.policies or []:
         policy(name)
 

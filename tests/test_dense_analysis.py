@@ -7,6 +7,7 @@ import pytest
 from book_support import definitions
 
 import semcache_lib as sc
+from semcache_lib.analysis.advice.replays import Replays
 from semcache_lib.analysis.closeness import graph_fits
 from semcache_lib.analysis.geometry import measure_geometry
 
@@ -50,6 +51,12 @@ def test_dense_thresholds_are_scanned_or_named_whatever_the_memory(monkeypatch):
     advice = advise()
     skipped = whole.cosine[~whole.cosine.isin(advice.tables.thresholds.cosine)]
     assert f"Cosines from {skipped.max()} to {skipped.min()} were not tried" in advice.summary[4]
+
+
+def test_a_sheet_can_be_drawn_when_only_loose_thresholds_are_left(monkeypatch):
+    monkeypatch.setattr(Replays, "_affordable", lambda self, cosines: cosines[-3:])
+    trace = sc.Trace.from_vectors(copies(spread=0.06, count=300).vectors, list(map(str, range(300))))
+    assert len(sc.advise(trace).sample)
 
 
 def test_exact_copies_are_not_refused():

@@ -72,6 +72,7 @@ class Misses:
         for miss in misses:
             earlier = self._waiting.pop(miss.query.key, {})
             others = {other: theirs for other, theirs in earlier.items() if not caller.owns(other)}
+            miss.awaited += sum(mine.awaited for other, mine in earlier.items() if other not in others)
             self._waiting[miss.query.key] = others | {caller: miss}
         while len(self._waiting) > MOST_MISSES + len(misses):
             self._waiting.popitem(last=False)
@@ -84,8 +85,9 @@ class Misses:
             own = caller if caller in by_caller else next(filter(caller.owns, by_caller), None)
             if own:
                 claimed[key] = by_caller.pop(own)
-            elif others := [miss for miss in by_caller.values() if not miss.handed_on]:
-                claimed[key], others[-1].handed_on = others[-1], True  # it still binds its own caller
+            elif others := [miss for miss in by_caller.values() if miss.awaited]:
+                claimed[key] = others[-1]  # and it stays, to bind its own caller too
+                others[-1].awaited -= 1
             if not by_caller:
                 del self._waiting[key]
         return [claimed.get(key) for key in keys]

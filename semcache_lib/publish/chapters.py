@@ -102,8 +102,8 @@ def _chapter(path: Path, page: str, offered: Mapping[str, Any]) -> Chapter:
     defaults = _declared_parameters(path, code)
     given = {name: _fitted(offered[name], defaults[name]) for name in offered if name in defaults}
     values = _located(defaults, path.parent) | given
-    # Found by pattern, since a cell with a magic is not Python.
-    quoted = [text for cell in code for _, text in re.findall(r"""(["'])(.*?)\1""", cell.source)]
+    # Whatever lies between two quotes, since a cell with a magic is not Python.
+    quoted = [text for cell in code for mark in "\"'" for text in cell.source.split(mark)]
     files = [file for file in paths_in(_located(quoted, path.parent)) if file.is_file()]
     return Chapter(path, page, given, values, paths_in(values) + files)
 
@@ -140,9 +140,10 @@ def _located(value: Any, start: Path) -> Any:
 
     def locate(item: Any) -> Any:
         if isinstance(item, str) and item.lower() not in CATALOG and item.strip("/~."):
-            with suppress(OSError, RuntimeError):  # text that cannot be a path
+            with suppress(OSError, RuntimeError, ValueError):  # text that cannot be a path
                 path = start / Path(item).expanduser()
-                if path.is_file() or (path.is_dir() and "/" in item):
+                to_write = path.suffix in (".csv", ".html") and path.parent.is_dir()
+                if path.is_file() or to_write or (path.is_dir() and "/" in item):
                     return path
         return item
 

@@ -48,9 +48,8 @@ class Executor:
         if chapter.values.get("recompute"):
             return False
         try:
-            return read_notebook(self.output(chapter)).metadata.get("semcache_stamp") == self._stamper.stamp(
-                chapter
-            )
+            kept = read_notebook(self.output(chapter)).metadata.get("semcache_stamp")
+            return kept == self._stamper.stamp(chapter)
         except (OSError, SemcacheError):
             return False
 

@@ -7,7 +7,7 @@ This digest is taken from the loaded code, and follows the constants, functions 
 import hashlib
 import inspect
 from collections.abc import Iterator
-from enum import Enum
+from enum import Enum, EnumType
 from functools import cache
 from types import CodeType, ModuleType
 from typing import Any
@@ -59,7 +59,7 @@ def _facts(value: Any, seen: set[Any], names: tuple[str, ...] = ()) -> Iterator[
     value = getattr(value, "py_func", value)  # the source of a function that Numba has wrapped
     if isinstance(value, _CONSTANTS):
         yield value
-    elif isinstance(value, tuple):
+    elif isinstance(value, tuple | EnumType):
         for item in value:
             yield from _facts(item, seen, names)
     elif isinstance(value, np.ndarray):

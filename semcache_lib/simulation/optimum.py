@@ -4,6 +4,7 @@ import math
 import time
 from dataclasses import dataclass, replace
 from numbers import Real
+from threading import current_thread, main_thread
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -108,8 +109,8 @@ def solve(plan: Plan, known: Optimum, evict_at_will: bool, seconds: float) -> Op
         bounds=Bounds(0, upper),
         options={"time_limit": seconds, "mip_rel_gap": 0},
     )
-    # In another process, since the solver does not hear Ctrl-C.
-    [result] = Parallel(n_jobs=2, max_nbytes=None)([program])
+    # The solver does not hear Ctrl-C, so the one thread that does leaves it to another process.
+    [result] = Parallel(n_jobs=2 if current_thread() is main_thread() else 1, max_nbytes=None)([program])
     if result.x is None:
         return known
     held = result.x[:count] > 0.5

@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 from ..analysis.advice.advice import Advice
 from . import style
 
-_SHARES = ("exact_hit_rate", "false_hit_rate", "low", "high", "false_share_of_all_hits", "share")
+_SHARES = ("exact_hit_rate", "low", "high", "false_share_of_all_hits", "share")
 FORMATS = dict.fromkeys(_SHARES, ".1%") | {
     "cost_saved": ",.2f",
     "megabytes": ",.2f",

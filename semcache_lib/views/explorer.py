@@ -7,7 +7,7 @@ import pandas as pd
 from ..errors import SemcacheError, unknown_name
 from . import page, style
 
-_METRICS = ("hit_rate", "mean_hit_distance", "backend_calls", "recall_at_k")
+_METRICS = ("hit_rate", "mean_hit_distance", "backend_calls", "recall_at_k", "false_hit_rate", "cost_saved")
 _MENUS = {"workload": "Workload", "admit": "Admission", "batch_size": "Batch size", "k": "Neighbours, K"}
 
 
@@ -25,7 +25,7 @@ def explorer(
         raise SemcacheError("The table has no rows. Give one that sweep() made.")
     runs = runs.assign(workload=_workload_labels(runs))
     menus = [c for c in _MENUS if c in ("workload", "admit") or (c in runs and runs[c].nunique() > 1)]
-    metrics = [metric for metric in _METRICS if metric in runs]
+    metrics = [metric for metric in _METRICS if metric in runs and runs[metric].notna().any()]
     if "recall_at_k" in metrics and ("k" not in runs or (runs["k"] == 1).all()):
         metrics.remove("recall_at_k")  # it equals the hit rate
     keys = [*menus, "policy", "distance", "capacity"]

@@ -23,7 +23,8 @@ from .style import TEMPLATE
 
 __all__ = ["figure", "interactive", "published", "read_published", "say", "say_later", "shows_text", "table"]
 
-_FORMATS = {"hit_rate": ".1%", "recall_at_k": ".1%", "mean_hit_distance": ".3f", "cosine": ".3f"}
+_FORMATS = {"mean_hit_distance": ".3f", "cosine": ".3f"}
+_FORMATS |= dict.fromkeys(["hit_rate", "false_hit_rate", "recall_at_k"], ".1%")
 
 
 def shows_text(trace: Trace) -> bool:

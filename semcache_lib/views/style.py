@@ -73,6 +73,7 @@ AXES = {
     "mean_hit_distance": ("Mean hit distance (L2)", "", ".3f"),
     "backend_calls": ("Backend calls (requests)", ",", ","),
     "recall_at_k": ("Recall@K (% of K per request)", ".1~%", ".1%"),
+    "cost_saved": ("Cost saved (in the log's currency)", "", ",.2f"),
     "hits": ("Hits (requests)", ",", ","),
     "requests": ("Requests", ",", ","),
     "lag": ("Lag between the windows (requests)", "", ""),

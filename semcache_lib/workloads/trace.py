@@ -186,7 +186,8 @@ class Trace:
 
     @property
     def costs(self) -> np.ndarray | None:
-        return self._column("cost")
+        costs = self._column("cost")
+        return None if costs is None or pd.isna(costs).all() else costs
 
     @cached_property
     def exact_ids(self) -> np.ndarray:

@@ -51,7 +51,7 @@ def test_sweep_writes_what_simulate_gives(vectors, out, read):
         ("--distances nan", "distance must be"),
         ("--cosines 1.5", "cosine must be"),
         ("--cosines 0.9 --distances 0.5", "not allowed with"),
-        ("--admit sometimes", "miss or always"),
+        ("--admit sometimes", "admit must be"),
         ("--limit 0", "--limit must be"),
         ("--threshold 0.9", "unrecognized"),
         ("--out runs.txt", "ends in .csv or .parquet"),

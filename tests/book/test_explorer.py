@@ -53,6 +53,8 @@ def test_each_control_redraws_to_the_simulated_values(site, explorer):
         ("[value=LRU]", "Space", {"policies": state["policies"] - {"LRU"} | {"ARC"}}),
         ("[name=metric]", "ArrowDown", {"metric": "mean_hit_distance"}),
         ("[name=metric]", "ArrowDown", {"metric": "backend_calls"}),
+        ("[name=metric]", "ArrowDown", {"metric": "false_hit_rate"}),
+        ("[name=metric]", "ArrowDown", {"metric": "cost_saved"}),
     ]:
         explorer.locator(control).press(key)
         state |= change

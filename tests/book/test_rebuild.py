@@ -28,6 +28,7 @@ READERS = {
     "default.txt": "b",  # in the notebook's own parameters
     "source/relative.txt": "b",
     "quoted.txt": "b",  # in another cell
+    "source/inside.txt": "b",  # in a string within a string
     "library/code.py": "ab",
     "library/views/static/chart.js": "ab",
     "source/notebooks/helper.py": "ab",
@@ -51,6 +52,7 @@ def executed(tmp_path_factory):
     write_notebook(
         book / "notebooks/b.ipynb",
         f"%time open('{folder}/quoted.txt').read().split('/')  # the first",
+        """f"{open('../inside.txt').read()}" """,
         parameters=f"files = ['{folder}/default.txt', '../relative.txt']",
     )
     given = {"data": f"{folder}/given", "options": {"file": f"{folder}/nested.txt"}}
@@ -100,6 +102,12 @@ def test_settings_rerun_the_notebooks_that_take_them(stale):
     assert stale(size=2) == stale(recompute=True) == "a"
     assert stale(limit=5) == ""  # neither declares it
     assert stale(show_text=True) == "ab"
+
+
+def test_a_file_to_write_is_placed_in_the_readers_folder(executed, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    [chapter] = chapters(executed.folder / "source", ["notebooks/a"], [], None, {"data": "pairs.csv"})
+    assert chapter.parameters == {"data": tmp_path / "pairs.csv"}
 
 
 def test_a_moved_or_new_file_is_a_change(executed, stale):

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import weakref
+from enum import Enum
 from pathlib import Path
 from types import ModuleType
 
@@ -156,6 +157,18 @@ def test_a_compiled_class_sees_another_ufunc_and_a_changed_module():
     assert frame(crediting(np.sin)).equals(frame("FIFO"))
     settings.credit = np.pi / 2
     assert frame(crediting(np.sin)).equals(frame("LFU"))
+
+
+def test_a_compiled_class_sees_an_edited_enum():
+    class Crediting(sc.RankedPolicy):
+        compiled = True
+
+        def on_hit(self, request, slot, distance):
+            self.ranks.add(slot, credits.HIT.value)
+
+    for credit, twin in ((1.0, "LFU"), (0.0, "FIFO")):
+        credits = Enum("Credits", {"HIT": credit})
+        assert frame(Crediting).equals(frame(twin))
 
 
 def test_a_finished_run_is_freed_without_the_garbage_collector():

@@ -125,5 +125,7 @@ def test_false_hits_and_savings_on_a_trace_worked_by_hand():
     table = sc.sweep(trace, "LRU", distances=0.5, capacities=9, admit=["miss", "always"])
     assert table.false_hit_rate[0] == 0.5
     assert table.cost_saved.tolist() == [30, 0]  # a hit that is stored still calls the backend
-    bare = sc.sweep(TRACE, "LRU", distances=0.5, capacities=9)
+    bare = sc.sweep(
+        sc.Trace.from_vectors(np.ones((3, 2)), costs=[None] * 3), "LRU", distances=0.5, capacities=9
+    )
     assert bare[["false_hit_rate", "cost_saved"]].isna().all(axis=None)

@@ -63,11 +63,13 @@ def test_a_finished_task_leaves_its_miss_to_the_next_as_notebook_cells_do(cache)
     assert [asyncio.run(cell(cache.put, A, answer)) for answer in ("stale", "fresh")] == [False, True]
 
 
-def test_another_threads_miss_binds_one_put_and_its_own(cache):
+@pytest.mark.parametrize("misses", [1, 3])
+def test_each_miss_of_another_thread_binds_one_put_and_its_own(cache, misses):
     with ThreadPoolExecutor(1) as worker:
-        worker.submit(cache.get, A).result()
+        assert not any(worker.map(cache.get, [A] * misses))
         cache.refresh()
-        assert [cache.put(A, answer) for answer in ("stale", "fresh")] == [False, True]
+        assert not any(cache.put(A, "stale") for _ in range(misses))
+        assert cache.put(A, "fresh")
         assert not worker.submit(cache.put, A, "stale").result()
     assert cache.get(A).value == "fresh"
 

@@ -153,7 +153,6 @@ class Advice:
     def notes(self) -> list[str]:
         return [
             *self.trace.origin.notes,
-            *self.replays.notes,
             *(self.evidence.notes if self.evidence else ()),
         ]
 

@@ -181,7 +181,7 @@ class Marks:
 def _band_thresholds(replays: Replays) -> list[float]:
     """A few thresholds, strictest first, each with nearly twice the hits of the one before."""
     loosest = cosine_of(_SHARE_OF_REACH * distance_of(replays.cosines[-1]))
-    cosines = [cosine for cosine in replays.cosines if cosine >= loosest]
+    cosines = [cosine for cosine in replays.cosines if cosine >= loosest] or replays.cosines[:1]
     counts = np.array([hits.semantic.sum() for hits in replays.each_threshold(cosines)])
     targets = [counts.max() * _BAND_RATIO**band for band in range(_BANDS)]
     targets = targets[:1] + [target for target in targets[1:] if target >= _FEWEST_IN_A_BAND]
