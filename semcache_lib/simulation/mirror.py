@@ -62,10 +62,8 @@ class _Layout:
             function.__code__, function.__globals__, name, function.__defaults__, function.__closure__
         )
         copy.__qualname__ = f"{entry}.{name}" if entry else function.__qualname__
-        options: dict[str, Any] = {
-            "no_cfunc_wrapper": True,
-            "boundscheck": self.checked or not is_builtin(function),
-        }
+        checked = self.checked or not is_builtin(function)
+        options: dict[str, Any] = {"no_cfunc_wrapper": True, "boundscheck": checked}
         options |= {"nogil": True, "cache": self.builtin} if entry else {"no_cpython_wrapper": True}
         with _lock:
             if (name, bool(entry)) not in self.methods:

@@ -151,10 +151,7 @@ class Advice:
 
     @property
     def notes(self) -> list[str]:
-        return [
-            *self.trace.origin.notes,
-            *(self.evidence.notes if self.evidence else ()),
-        ]
+        return [*self.trace.origin.notes, *(self.evidence.notes if self.evidence else ())]
 
     @cached_property
     def sample(self) -> pd.DataFrame:

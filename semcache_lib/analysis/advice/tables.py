@@ -76,9 +76,8 @@ class Tables:
     @cached_property
     def savings(self) -> pd.DataFrame:
         advice, replays = self._advice, self._replays
-        caches = (
-            {f"Exact matching, {entries(advice.exact.capacity)}": advice.exact} if advice.capacity else {}
-        )
+        exact = advice.exact
+        caches = {f"Exact matching, {entries(exact.capacity)}": exact} if advice.capacity else {}
         caches["Exact matching, no limit"] = replays.unlimited(None)
         if advice.safe:
             caches[f"Semantic, {entries(advice.capacity)} (advised)"] = advice.setup
@@ -101,12 +100,10 @@ class Tables:
         times = self._trace.times
         if times is None or times.dtype.kind not in "fiu" or not (np.diff(times) >= 0).all():
             return None
-        given = self._examined.ttl
-        ttls = [given] if given else [ttl for ttl in _EXAMPLE_TTLS if ttl < times[-1] - times[0]]
-        setups = {"None": self._examined._replace(ttl=None, sliding=False)} | {
-            f"{duration(ttl, exactly=True)}, {kind}": self._examined._replace(
-                ttl=ttl, sliding=kind == "sliding"
-            )
+        cache = self._examined
+        ttls = [cache.ttl] if cache.ttl else [ttl for ttl in _EXAMPLE_TTLS if ttl < times[-1] - times[0]]
+        setups = {"None": cache._replace(ttl=None, sliding=False)} | {
+            f"{duration(ttl, exactly=True)}, {kind}": cache._replace(ttl=ttl, sliding=kind == "sliding")
             for ttl in ttls
             for kind in ("fixed", "sliding")
         }
