@@ -64,7 +64,10 @@ class _Layout:
         copy.__qualname__ = f"{entry}.{name}" if entry else function.__qualname__
         checked = self.checked or not is_builtin(function)
         options: dict[str, Any] = {"no_cfunc_wrapper": True, "boundscheck": checked}
-        options |= {"nogil": True, "cache": self.builtin} if entry else {"no_cpython_wrapper": True}
+        if entry:  # with no runtime, arrays arrive without the reference counts that slow every slice
+            options |= {"nogil": True, "cache": self.builtin, "_nrt": False}
+        else:
+            options |= {"no_cpython_wrapper": True, "forceinline": True, "_nrt": True}
         with _lock:
             if (name, bool(entry)) not in self.methods:
                 self.methods[name, bool(entry)] = numba.njit(**options)(copy)
