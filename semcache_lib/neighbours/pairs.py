@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from ..machine import checkpoint
+from ..machine import checkpoint, one_blas_thread
 from ..workloads.trace import Points
 from .screen import Screen
 from .sketches import DISTANCES, bits_within, close_sketches
@@ -124,7 +124,8 @@ def estimate_pairs(
         close = len(SketchFinder(points, radius).between(left, right).left)
     else:
         ones, others = (points.vectors[ids].astype(np.float64) for ids in (left, right))
-        squares = (ones**2).sum(axis=1)[:, None] + (others**2).sum(axis=1) - 2 * ones @ others.T
+        with one_blas_thread():
+            squares = (ones**2).sum(axis=1)[:, None] + (others**2).sum(axis=1) - 2 * ones @ others.T
         together = points.partitions[left, None] == points.partitions[right]
         close = int(np.count_nonzero((squares < radius**2) & together))
     between_two = max(0, close - int(np.isin(left, right).sum()))
