@@ -18,8 +18,9 @@ from joblib import cpu_count
 
 from ..errors import SemcacheError
 from ..storage import atomic_path
+from . import reads
 from .chapters import Chapter, paths_in, read_notebook
-from .sources import BOOK_VARIABLE, BUILD_VARIABLE, SHOW_TEXT_VARIABLE
+from .sources import BOOK_VARIABLE, BUILD_VARIABLE, READS_VARIABLE, SHOW_TEXT_VARIABLE
 from .stamps import Stamper
 
 KERNEL = "semcache-build"
@@ -35,7 +36,7 @@ def tool(module: str, function: str) -> list[str]:
 
 
 class Executor:
-    """Keeps executed notebooks in `folder`, each with its stamp."""
+    """Keeps executed notebooks in `folder`, each with its stamp and the log of what it read."""
 
     def __init__(self, book: Path, folder: Path, scratch: Path, show_text: bool) -> None:
         self.book, self.folder, self.scratch, self.show_text = book, folder, scratch, show_text
@@ -44,13 +45,17 @@ class Executor:
     def output(self, chapter: Chapter) -> Path:
         return self.folder / f"{chapter.page}.ipynb"
 
+    def _reads(self, chapter: Chapter) -> Path:
+        """Not in the notebook, which is published and must not hold this machine's paths."""
+        return self.folder / f"{chapter.page}.reads"
+
     def is_current(self, chapter: Chapter) -> bool:
         if chapter.values.get("recompute"):
             return False
         try:
             kept = read_notebook(self.output(chapter)).metadata.get("semcache_stamp")
-            return kept == self._stamper.stamp(chapter)
-        except (OSError, SemcacheError):
+            return kept == self._stamper.stamp(chapter) and reads.all_unchanged(self._reads(chapter))
+        except (OSError, ValueError):
             return False
 
     def run(self, chapters: Sequence[Chapter]) -> None:
@@ -82,11 +87,9 @@ class Executor:
         folder = self.scratch / "kernels" / KERNEL
         folder.mkdir(parents=True, exist_ok=True)
         argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-        spec = {
-            "argv": [*argv, "--HistoryManager.enabled=False"],
-            "display_name": KERNEL,
-            "language": "python",
-        }
+        argv += ["--HistoryManager.enabled=False", f"--ext={reads.__name__}"]
+        argv += ["--IPKernelApp.reraise_ipython_extension_failures=True"]
+        spec = {"argv": argv, "display_name": KERNEL, "language": "python"}
         (folder / "kernel.json").write_text(json.dumps(spec))
 
     def _raw(self, chapter: Chapter, suffix: str = "ipynb") -> Path:
@@ -100,6 +103,7 @@ class Executor:
             "HF_HUB_DISABLE_PROGRESS_BARS": "1",  # in a kernel they are widgets, which a site cannot hold
             BOOK_VARIABLE: str(self.book),
             BUILD_VARIABLE: shlex.join(["semcache", "book", "--only", chapter.path.stem, *options]),
+            READS_VARIABLE: str(self._raw(chapter, "reads")),
             SHOW_TEXT_VARIABLE: "1" if self.show_text else "",
         }
         for name in ("SEMCACHE_CACHE", "SEMCACHE_SOURCES"):
@@ -142,6 +146,8 @@ class Executor:
             path, name = (json.dumps(part, ensure_ascii=False)[1:-1] for part in (str(file), file.name))
             text = text.replace(path, name)  # wherever the notebook printed it
         self.output(chapter).parent.mkdir(parents=True, exist_ok=True)
+        self.output(chapter).unlink(missing_ok=True)  # so that it never stands beside another run's log
+        self._raw(chapter, "reads").replace(self._reads(chapter))
         with atomic_path(self.output(chapter)) as scratch:
             scratch.write_text(text, "utf-8")
 

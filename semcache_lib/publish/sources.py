@@ -14,6 +14,7 @@ READERS_COPY = "semcache-book"
 
 BOOK_VARIABLE = "SEMCACHE_BOOK"
 BUILD_VARIABLE = "SEMCACHE_BUILD"  # in a build's kernels: the command that reruns their notebook
+READS_VARIABLE = "SEMCACHE_READS"  # and where they log the paths that they read
 SHOW_TEXT_VARIABLE = "SEMCACHE_SHOW_TEXT"
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..workloads.embedding import get_embedder
 from .chapters import Chapter
+from .reads import state_of
 from .sources import PACKAGE, PACKAGED_BOOK, files_under
 
 
@@ -15,7 +16,7 @@ class Stamper:
     def __init__(self, book: Path, show_text: bool) -> None:
         self._book, self._show_text = book, show_text
         self._packages = sorted(f"{package.name}=={package.version}" for package in metadata.distributions())
-        self._digests: dict[tuple[Path, tuple[int, ...]], str] = {}
+        self._digests: dict[tuple[Path, str], str] = {}
 
     def stamp(self, chapter: Chapter) -> str:
         library = [file for file in files_under(PACKAGE) if not file.is_relative_to(PACKAGED_BOOK)]
@@ -26,20 +27,14 @@ class Stamper:
         sources = files_under(Path(folder).expanduser().resolve()) if folder else []
         inputs = [
             [(str(file), self._digest(file)) for file in files],
-            [(str(file), _state(file)) for file in sources],  # whole datasets would take too long to read
+            [(str(file), state_of(file)) for file in sources],  # whole datasets would take too long to read
             [get_embedder(model).identity for model in (None, chapter.reading.get("model"))],
             [sys.version, self._packages, chapter.parameters, self._show_text],
         ]
         return hashlib.sha256(repr(inputs).encode()).hexdigest()
 
     def _digest(self, file: Path) -> str:
-        if (key := (file, _state(file))) not in self._digests:
+        if (key := (file, repr(state_of(file)))) not in self._digests:
             with file.open("rb") as stream:
                 self._digests[key] = hashlib.file_digest(stream, "sha256").hexdigest()
         return self._digests[key]
-
-
-def _state(file: Path) -> tuple[int, ...]:
-    """What any write changes: a program can set the time of modification back, but not that of change."""
-    status = file.stat()
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -149,8 +149,10 @@ def _existing_file(source: str | os.PathLike[str]) -> Path:
 
 
 def _from_file(path: Path, limit: int | None, columns: dict[str, Any]) -> Log:
-    if not os.access(path, os.R_OK):
-        raise SemcacheError(f"You may not read {path}. Check its permissions.")
+    try:
+        path.open("rb").close()  # in Python, so that a book's build also learns of HDF5 files
+    except PermissionError:
+        raise SemcacheError(f"You may not read {path}. Check its permissions.") from None
     if h5py.is_hdf5(path):
         _refuse_columns(columns, path.name)
         return Log(*read_artifact(path, limit), ())

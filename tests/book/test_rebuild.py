@@ -1,12 +1,14 @@
 """A rebuild runs the notebooks that a change could affect, and no others, and shows nothing stale."""
 
 import os
+import py_compile
 import re
 import subprocess
 import time
 from contextlib import contextmanager
 from types import SimpleNamespace
 
+import h5py
 import psutil
 import pytest
 from book_support import SEMCACHE, contents, small_book, write_notebook
@@ -29,6 +31,9 @@ READERS = {
     "source/relative.txt": "b",
     "quoted.txt": "b",  # in another cell
     "source/inside.txt": "b",  # in a string within a string
+    "assembled/read.txt": "a",  # at a path that a cell puts together
+    "assembled/imported.py": "a",
+    "assembled/unread.txt": "",
     "library/code.py": "ab",
     "library/views/static/chart.js": "ab",
     "source/notebooks/helper.py": "ab",
@@ -36,6 +41,24 @@ READERS = {
     "source/book/results/table.csv": "ab",
     "sources/owner/dataset/train.parquet": "ab",
 }
+
+ASSEMBLING = """
+import pathlib, sys, tempfile, h5py, semcache_lib as sc
+here = pathlib.Path("{}") / "assembled"
+sys.path.append(str(here))
+import imported
+(here / "read.txt").read_text(), list(here.glob("*.csv")), sc.load(here / "vectors.h5")
+(here.parent / "inbox").mkdir(exist_ok=True)
+try:
+    (here.parent / "inbox/optional.txt").read_text()
+except FileNotFoundError:
+    pass
+
+# What a notebook makes for itself is no input.
+(own := here.parent / "own.txt").write_text("mine"), own.read_text(), own.unlink()
+with tempfile.TemporaryDirectory() as scratch:
+    h5py.File(f"{{scratch}}/own.h5", "w").close(), open(f"{{scratch}}/own.h5").close()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +71,11 @@ def executed(tmp_path_factory):
         (folder / name).write_text("first")
     (book / "notebooks/data").symlink_to(folder / "linked")
     declared = "workload = 'first'\ndata = None\noptions = {}\nsize = 1\nrecompute = False"
-    write_notebook(book / "notebooks/a.ipynb", parameters=declared)
+    (folder / "assembled/imported.py").write_text("WORD = 'first'")
+    py_compile.compile(folder / "assembled/imported.py")
+    with h5py.File(folder / "assembled/vectors.h5", "w") as file:
+        file["embeds"] = [[1.0, 0.0]]
+    write_notebook(book / "notebooks/a.ipynb", ASSEMBLING.format(folder), parameters=declared)
     write_notebook(
         book / "notebooks/b.ipynb",
         f"%time open('{folder}/quoted.txt').read().split('/')  # the first",
@@ -121,6 +148,26 @@ def test_a_moved_or_new_file_is_a_change(executed, stale):
     assert stale() == ""
 
 
+@pytest.mark.parametrize("name", ["assembled/new.csv", "inbox/optional.txt"])
+def test_a_file_that_a_cell_looked_for_is_a_change(executed, stale, name):
+    (executed.folder / name).touch()
+    assert stale() == "a"
+    (executed.folder / name).unlink()
+    assert stale() == ""
+
+
+def test_vectors_that_a_cell_loaded_are_watched(executed, stale):
+    with h5py.File(executed.folder / "assembled/vectors.h5", "r+") as file:
+        file["embeds"][0] = [0.0, 1.0]
+    assert stale() == "a"
+
+
+def test_the_kept_notebook_does_not_list_what_it_read(executed, stale):
+    assert (
+        str(executed.folder / "assembled") not in (executed.folder / "executed/notebooks/a.ipynb").read_text()
+    )
+
+
 def test_another_precision_reruns_everything(stale, monkeypatch):
     monkeypatch.setattr(minilm, "has_int8_instructions", lambda: True)
     monkeypatch.setenv("SEMCACHE_PRECISION", "split-int8")
@@ -134,10 +181,14 @@ def test_another_version_of_a_dependency_reruns_everything(stale, monkeypatch, t
     assert stale() == "ab"
 
 
-def test_output_is_not_kept_if_an_input_changed_while_it_was_made(tmp_path):
+@pytest.mark.parametrize(
+    "code",
+    ["open('{}/data.txt', 'w').write('other')", "p = '{}/da' + 'ta.txt'; open(p), open(p, 'a').write('!')"],
+)
+def test_output_is_not_kept_if_an_input_changed_while_it_was_made(tmp_path, code):
     book, data = small_book(tmp_path / "source", "a"), tmp_path / "data.txt"
     data.write_text("first")
-    write_notebook(book / "notebooks/a.ipynb", f"open('{data}', 'w').write('other')")
+    write_notebook(book / "notebooks/a.ipynb", code.format(tmp_path))
     (chapter,) = chapters(book, ["notebooks/a"], [], None, {})
     Executor(book, tmp_path / "executed", tmp_path, False).run([chapter])
     data.write_text("first")
