@@ -32,6 +32,7 @@ DELIMITERS = ",;\t|"
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".ndjson", ".json", ".txt", ".log")
 _DAMAGE = (OSError, EOFError, KeyError, ParseError, zlib.error, zipfile.BadZipFile, pa.ArrowException)
 _FOOTER = re.compile(r"(grand )?totals?:?|\(\d+ rows?\)", re.IGNORECASE)
+_STAMPED = re.compile(r"\W?((\d[\d/.-]{7,9}[ T]|\w{3} +\d+ )\d\d:\d\d|(DEBUG|INFO|WARN(ING)?)\b)")
 
 Row = Sequence[Any]
 
@@ -212,6 +213,11 @@ def _plain(text: str, keys: set[str]) -> Table:
     known, _, _, position = _header(([line] for line in lines), keys)
     if known and lines[position].rstrip()[-1].isalnum() and (position == 0 or not lines[position - 1]):
         return _grid([[line] for line in lines], position)
+    if 2 * sum(map(bool, map(_STAMPED.match, first := _filled(lines[:1_000])))) > len(first):
+        raise SemcacheError(
+            "Its lines begin with a time or a log level, which would be taken for part of each query. "
+            "Export it as CSV or JSON Lines, or add a first line `query` if the lines really are queries."
+        )
     return _frame(pd.DataFrame({"text": lines}, dtype=object))
 
 

@@ -246,3 +246,22 @@ def test_size_is_measured_after_unpacking(read, monkeypatch):
     monkeypatch.setattr(limits, "MAX_BYTES", 1_000)
     with pytest.raises(TooLargeError, match="GB unpacked"):
         read(content, "a.txt.gz")
+
+
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        "2024-03-14 09:00:00,123 INFO ",
+        "[2024-03-14T09:00:00Z] ",
+        "14/03/2024 09:00\t",
+        "Mar  4 09:00:00 web app: ",
+        "INFO:root:",
+    ],
+)
+@pytest.mark.parametrize("query", ["hi", '{"prompt": "hi"}'])
+def test_a_servers_stamp_is_not_taken_for_the_query(read, prefix, query):
+    lines = f"{prefix}{query}\n" * 2
+    with pytest.raises(SemcacheError, match="begin with a time or a log level"):
+        read(f"Server started\n{lines}", "a.log")
+    assert read(f"query\n{lines}", "a.log").requests["text"].tolist() == [prefix + query] * 2
+    assert len(read(f"{lines}Information on fees\nIs 12:00 noon?\n", "a.log").requests) == 4
