@@ -41,13 +41,11 @@ import os, sys, numpy as np, semcache_lib as sc
 
 def watch(event, details):
     if event == "import" and details[0] == "onnxruntime":
-        print(os.environ.get("ORT_DISABLE_TELEMETRY"))
-        sys.exit()  # before it could report anything
+        # Any thread may get here. This ends them all, before it could report anything.
+        os._exit(7 if os.environ.get("ORT_DISABLE_TELEMETRY") == "1" else 8)
 
 sys.addaudithook(watch)
 {work}
 """
     environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
-    assert (
-        subprocess.check_output([sys.executable, "-c", script], env=environment, text=True).split()[0] == "1"
-    )
+    assert subprocess.run([sys.executable, "-c", script], env=environment).returncode == 7
