@@ -51,7 +51,7 @@ class Lookup:
     index: int = field(default=0, repr=False)
     stamp: Stamp = field(default=_UNSTAMPED, repr=False)
     searched_at: int = field(default=0, repr=False)  # by the slots' clock, `Slots.since`
-    awaited: int = field(default=1, repr=False)  # answers that other callers may yet `put` for this miss
+    awaited: int = field(default=1, repr=False)  # answers that may yet be `put` for this miss
     proposed: dict[int, np.ndarray] = field(default_factory=dict, repr=False)  # residents and ghosts
     past: tuple[np.ndarray, np.ndarray] | None = field(default=None, repr=False)  # ages and distances
 

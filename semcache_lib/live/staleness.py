@@ -84,7 +84,10 @@ class Misses:
             by_caller = self._waiting[key]
             own = caller if caller in by_caller else next(filter(caller.owns, by_caller), None)
             if own:
-                claimed[key] = by_caller.pop(own)
+                claimed[key] = by_caller[own]
+                by_caller[own].awaited -= 1
+                if by_caller[own].awaited <= 0:
+                    del by_caller[own]
             elif others := [miss for miss in by_caller.values() if miss.awaited]:
                 claimed[key] = others[-1]  # and it stays, to bind its own caller too
                 others[-1].awaited -= 1

@@ -74,6 +74,12 @@ def test_each_miss_of_another_thread_binds_one_put_and_its_own(cache, misses):
     assert cache.get(A).value == "fresh"
 
 
+def test_each_of_a_threads_own_misses_binds_one_put(cache):
+    assert not any(cache.get(A) for _ in range(3))
+    cache.refresh()
+    assert [cache.put(A, answer) for answer in ("old", "old", "old", "new")] == [False, False, False, True]
+
+
 def test_many_invalidations_do_not_let_an_old_answer_in(cache, monkeypatch):
     monkeypatch.setattr(staleness, "MOST_INVALIDATIONS", 2)
     lookups = cache.look_up([A])
