@@ -32,7 +32,10 @@ DELIMITERS = ",;\t|"
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".ndjson", ".json", ".txt", ".log")
 _DAMAGE = (OSError, EOFError, KeyError, ParseError, zlib.error, zipfile.BadZipFile, pa.ArrowException)
 _FOOTER = re.compile(r"(grand )?totals?:?|\(\d+ rows?\)", re.IGNORECASE)
-_STAMPED = re.compile(r"\W?((\d[\d/.-]{7,9}[ T]|\w{3} +\d+ )\d\d:\d\d|(DEBUG|INFO|WARN(ING)?)\b)")
+_STAMPED = re.compile(  # how a server begins a line: with a time, in colour or not, or with a level
+    r".{0,50}\d:\d\d:\d\d|\W?(\d[\d/.-]{7,9}[ T]\d\d?:\d\d|1\d{9}(\d{3})?[\s.,|]"
+    r"|(\[[\d;]+m)?(DEBUG|INFO|WARN(ING)?|ERROR)\b|info:)"
+)
 
 Row = Sequence[Any]
 
@@ -200,7 +203,9 @@ def _has_columns(text: str, keys: set[str], mark: str) -> bool:
     """Spreadsheets save tables as .txt too: a header that we know, over rows that are mostly split."""
     rows = list(islice(_parse(text[:_HEAD], mark), 2 * HEADER_ROWS))
     known, _, cells, position = _header(rows, keys)
-    line = text[:_HEAD].split("\n")[position]
+    line, *below = text[:_HEAD].split("\n")[position : position + 2]
+    if all(map(_STAMPED.match, [line, *below])):  # a server's line may hold the word "query"
+        return False
     if f"{mark} " in line or f":{mark}" in line:  # "Question, how do I pay?" and "date, time" are queries
         known *= known > 1 and _has_text(rows[position], keys)
     split = [len(row) > 1 for row in rows[position:] if _filled(row)]

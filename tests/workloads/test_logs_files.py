@@ -256,6 +256,15 @@ def test_size_is_measured_after_unpacking(read, monkeypatch):
         "14/03/2024 09:00\t",
         "Mar  4 09:00:00 web app: ",
         "INFO:root:",
+        "ERROR:root:",
+        "info: ",
+        "\x1b[32mINFO\x1b[0m ",
+        "09:00:00.123 [main] INFO app - ",
+        "[14/Mar/2024:09:00:00 +0000] ",
+        "3/14/2024 9:00:00 AM ",
+        "1710406800 ",
+        'time="2024-03-14T09:00:00Z" level=info msg=',
+        "2024-03-14T09:00:00Z\tINFO\tquery\t",
     ],
 )
 @pytest.mark.parametrize("query", ["hi", '{"prompt": "hi"}'])
