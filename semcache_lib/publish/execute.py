@@ -54,7 +54,8 @@ class Executor:
             return False
         try:
             kept = read_notebook(self.output(chapter)).metadata.get("semcache_stamp")
-            return kept == self._stamper.stamp(chapter) and reads.all_unchanged(self._reads(chapter))
+            stamped = set(map(os.path.normpath, self._stamper.files(chapter)))
+            return kept == self._stamper.stamp(chapter) and reads.all_unchanged(self._reads(chapter), stamped)
         except (OSError, ValueError):
             return False
 

@@ -18,15 +18,18 @@ class Stamper:
         self._packages = sorted(f"{package.name}=={package.version}" for package in metadata.distributions())
         self._digests: dict[tuple[Path, str], str] = {}
 
-    def stamp(self, chapter: Chapter) -> str:
+    def files(self, chapter: Chapter) -> list[Path]:
+        """Those that are stamped by their content."""
         library = [file for file in files_under(PACKAGE) if not file.is_relative_to(PACKAGED_BOOK)]
         beside = [file for file in files_under(self._book / "notebooks") if file.suffix != ".ipynb"]
         named = [self._book / "book/results", chapter.path, *chapter.named_files]
-        files = [*library, *beside, *(file for path in named for file in files_under(path))]
+        return [*library, *beside, *(file for path in named for file in files_under(path))]
+
+    def stamp(self, chapter: Chapter) -> str:
         folder = os.environ.get("SEMCACHE_SOURCES")
         sources = files_under(Path(folder).expanduser().resolve()) if folder else []
         inputs = [
-            [(str(file), self._digest(file)) for file in files],
+            [(str(file), self._digest(file)) for file in self.files(chapter)],
             [(str(file), state_of(file)) for file in sources],  # whole datasets would take too long to read
             [get_embedder(model).identity for model in (None, chapter.reading.get("model"))],
             [sys.version, self._packages, chapter.parameters, self._show_text],

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 
 import h5py
+import pandas as pd
 import psutil
 import pytest
 from book_support import SEMCACHE, contents, small_book, write_notebook
@@ -43,11 +44,14 @@ READERS = {
 }
 
 ASSEMBLING = """
-import pathlib, sys, tempfile, h5py, semcache_lib as sc
+import glob, pathlib, sys, tempfile, h5py, pandas as pd, semcache_lib as sc
 here = pathlib.Path("{}") / "assembled"
 sys.path.append(str(here))
 import imported
 (here / "read.txt").read_text(), list(here.glob("*.csv")), sc.load(here / "vectors.h5")
+pd.read_parquet(here / "one.parquet"), pd.read_parquet(here / "parts")
+list(here.glob("*/first.log")), glob.glob(f"{{here}}/*/second.log")
+pathlib.Path("../book/results/table" + ".csv").read_text()
 (here.parent / "inbox").mkdir(exist_ok=True)
 try:
     (here.parent / "inbox/optional.txt").read_text()
@@ -56,8 +60,9 @@ except FileNotFoundError:
 
 # What a notebook makes for itself is no input.
 (own := here.parent / "own.txt").write_text("mine"), own.read_text(), own.unlink()
-with tempfile.TemporaryDirectory() as scratch:
-    h5py.File(f"{{scratch}}/own.h5", "w").close(), open(f"{{scratch}}/own.h5").close()
+left = tempfile.mkdtemp(dir=here.parent)
+h5py.File(f"{{left}}/own.h5", "w").close(), open(f"{{left}}/own.h5").close()
+(brief := here.parent / "brief").mkdir(), list(brief.iterdir()), brief.rmdir()
 """
 
 
@@ -75,6 +80,10 @@ def executed(tmp_path_factory):
     py_compile.compile(folder / "assembled/imported.py")
     with h5py.File(folder / "assembled/vectors.h5", "w") as file:
         file["embeds"] = [[1.0, 0.0]]
+    for name in ("parts", "month"):
+        (folder / "assembled" / name).mkdir()
+    for name in ("one.parquet", "parts/0.parquet"):
+        pd.DataFrame({"x": [1]}).to_parquet(folder / "assembled" / name)
     write_notebook(book / "notebooks/a.ipynb", ASSEMBLING.format(folder), parameters=declared)
     write_notebook(
         book / "notebooks/b.ipynb",
@@ -148,7 +157,10 @@ def test_a_moved_or_new_file_is_a_change(executed, stale):
     assert stale() == ""
 
 
-@pytest.mark.parametrize("name", ["assembled/new.csv", "inbox/optional.txt"])
+@pytest.mark.parametrize(
+    "name",
+    ["assembled/new.csv", "assembled/month/first.log", "assembled/month/second.log", "inbox/optional.txt"],
+)
 def test_a_file_that_a_cell_looked_for_is_a_change(executed, stale, name):
     (executed.folder / name).touch()
     assert stale() == "a"
@@ -160,6 +172,18 @@ def test_vectors_that_a_cell_loaded_are_watched(executed, stale):
     with h5py.File(executed.folder / "assembled/vectors.h5", "r+") as file:
         file["embeds"][0] = [0.0, 1.0]
     assert stale() == "a"
+
+
+@pytest.mark.parametrize("name", ["one.parquet", "parts/0.parquet", "parts/1.parquet"])
+def test_parquet_that_pandas_read_is_watched(executed, stale, name):
+    pd.DataFrame({"x": [2]}).to_parquet(executed.folder / "assembled" / name)
+    assert stale() == "a"
+
+
+@pytest.mark.parametrize("name", ["quoted.txt", "source/book/results/table.csv"])
+def test_a_stamped_file_written_again_unchanged_reruns_nothing(executed, stale, name):
+    (executed.folder / name).write_text("first")
+    assert stale() == ""
 
 
 def test_the_kept_notebook_does_not_list_what_it_read(executed, stale):
