@@ -8,11 +8,11 @@ import re
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 from xml.etree.ElementTree import ParseError
 
 import pandas as pd
@@ -23,28 +23,24 @@ from ..errors import SemcacheError
 from ..machine import progress
 from . import limits
 from .limits import check_log, check_rows
-from .log_layouts import OTHER_KEYS, TEXT_KEYS, name_key
+from .log_layouts import TEXT_KEYS, name_key
+from .log_shapes import (
+    DELIMITERS,
+    HEADER_ROWS,
+    Row,
+    filled,
+    find_delimiter,
+    find_header,
+    has_columns,
+    is_json,
+    is_stamped,
+    split_rows,
+)
 from .log_table import Table
 
-HEADER_ROWS = 30  # how far down a header is looked for
-_HEAD = 1_000_000  # characters that show a file's format
-DELIMITERS = ",;\t|"
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".ndjson", ".json", ".txt", ".log")
 _DAMAGE = (OSError, EOFError, KeyError, ParseError, zlib.error, zipfile.BadZipFile, pa.ArrowException)
 _FOOTER = re.compile(r"(grand )?totals?:?|\(\d+ rows?\)", re.IGNORECASE)
-_STAMPED = re.compile(  # how a server begins a line: with a time, in colour or not, or with a level
-    r".{0,50}\d:\d\d:\d\d|\W?(\d[\d/.-]{7,9}[ T]\d\d?:\d\d|1\d{9}(\d{3})?[\s.,|]"
-    r"|(\[[\d;]+m)?(DEBUG|INFO|WARN(ING)?|ERROR)\b|info:)"
-)
-
-Row = Sequence[Any]
-
-
-class _Header(NamedTuple):
-    known: int = 0  # how many of its names we know
-    names: int = 0
-    cells: int = 0  # blank ones too, such as the one over pandas' index
-    position: int = 0
 
 
 def read_table(source: Path | str | pd.DataFrame, asked: Sequence[str], most: int | None = None) -> Table:
@@ -79,14 +75,14 @@ def read_table(source: Path | str | pd.DataFrame, asked: Sequence[str], most: in
         raise
     except _DAMAGE as error:
         raise SemcacheError(f"It is damaged, or is not a {path.suffix} file. Export it again.") from error
-    if "json" in suffix or _is_json(text, keys, suffix):
+    if "json" in suffix or is_json(text, keys, suffix):
         try:
             return replace(_json(text), cut=cut)
         except SemcacheError:
             if not cut:
                 raise
             return read_table(source, asked)  # half a document is not JSON
-    if suffix in (".csv", ".tsv") or any(_has_columns(text, keys, mark) for mark in DELIMITERS):
+    if suffix in (".csv", ".tsv") or any(has_columns(text, keys, mark) for mark in DELIMITERS):
         return replace(_delimited(text, keys, cut), cut=cut)
     return replace(_plain(text, keys), cut=cut)
 
@@ -131,14 +127,6 @@ def _parquet(content: BinaryIO, most: int | None) -> Table:
     table = pa.Table.from_batches(batches, file.schema_arrow)[:wanted]
     frame = table.to_pandas(integer_object_nulls=True, maps_as_pydicts="lossy", use_threads=False)
     return _frame(frame, file.metadata.num_rows)
-
-
-def _is_json(text: str, keys: set[str], suffix: str) -> bool:
-    """A server's log may open with a banner, or in the middle of a line."""
-    lines = _filled(text[:_HEAD].split("\n"))
-    headed = suffix in (".csv", ".tsv") or _known(lines[:1], keys)
-    objects = sum(line.startswith('{"') for line in lines)
-    return bool(re.match(r'\s*(\[\s*)?\{\s*"', text)) or (not headed and 2 * objects > len(lines))
 
 
 def _json(text: str) -> Table:
@@ -188,7 +176,7 @@ def _workbook(content: BinaryIO, keys: set[str], most: int | None) -> Table:
     lengths = {sheet: sheet.max_row for sheet in sheets}
     for sheet in sheets:
         sheet.reset_dimensions()  # some writers record too small a size
-    headers = {sheet: _header(sheet.values, keys) for sheet in sheets}
+    headers = {sheet: find_header(sheet.values, keys) for sheet in sheets}
     sheet = max(sheets, key=lambda sheet: (sheet.sheet_state == "visible", headers[sheet][:2]))
     wanted = (most or limits.MAX_ROWS) + HEADER_ROWS + 1
     with progress("Reading", lengths[sheet], "rows", iterable=sheet.values) as values:
@@ -199,26 +187,13 @@ def _workbook(content: BinaryIO, keys: set[str], most: int | None) -> Table:
     return replace(table, cut=len(rows) == wanted)
 
 
-def _has_columns(text: str, keys: set[str], mark: str) -> bool:
-    """Spreadsheets save tables as .txt too: a header that we know, over rows that are mostly split."""
-    rows = list(islice(_parse(text[:_HEAD], mark), 2 * HEADER_ROWS))
-    known, _, cells, position = _header(rows, keys)
-    line, *below = text[:_HEAD].split("\n")[position : position + 2]
-    if all(map(_STAMPED.match, [line, *below])):  # a server's line may hold the word "query"
-        return False
-    if f"{mark} " in line or f":{mark}" in line:  # "Question, how do I pay?" and "date, time" are queries
-        known *= known > 1 and _has_text(rows[position], keys)
-    split = [len(row) > 1 for row in rows[position:] if _filled(row)]
-    return cells > 1 and known > 0 and 2 * sum(split) > len(split)
-
-
 def _plain(text: str, keys: set[str]) -> Table:
     """One query a line, under a header or not."""
     lines = _lines(text)
-    known, _, _, position = _header(([line] for line in lines), keys)
+    known, _, _, position = find_header(([line] for line in lines), keys)
     if known and lines[position].rstrip()[-1].isalnum() and (position == 0 or not lines[position - 1]):
         return _grid([[line] for line in lines], position)
-    if 2 * sum(map(bool, map(_STAMPED.match, first := _filled(lines[:1_000])))) > len(first):
+    if is_stamped(lines):
         raise SemcacheError(
             "Its lines begin with a time or a log level, which would be taken for part of each query. "
             "Export it as CSV or JSON Lines, or add a first line `query` if the lines really are queries."
@@ -226,17 +201,10 @@ def _plain(text: str, keys: set[str]) -> Table:
     return _frame(pd.DataFrame({"text": lines}, dtype=object))
 
 
-def _parse(text: str, delimiter: str, strict: bool = False) -> Iterable[list[str]]:
-    csv.field_size_limit(limits.MAX_BYTES)
-    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
-
-
 def _delimited(text: str, keys: set[str], cut: bool) -> Table:
-    headers = {mark: _header(_parse(text[:_HEAD], mark), keys) for mark in DELIMITERS}
-    delimiter = max(headers, key=lambda mark: (headers[mark][:3], -headers[mark].position))
-    _, _, width, header = headers[delimiter]
+    delimiter, (_, _, width, header) = find_delimiter(text, keys)
     # With one column there is nothing to separate, so commas belong to the queries.
-    parsed = _parse(text, delimiter if width > 1 else "\x1f", strict=True)
+    parsed = split_rows(text, delimiter if width > 1 else "\x1f", strict=True)
     rows: list[list[str]] = []
     problem = None
     try:
@@ -253,58 +221,21 @@ def _delimited(text: str, keys: set[str], cut: bool) -> Table:
     return _grid(rows, header)
 
 
-def _filled(row: Row) -> list[Any]:
-    return [cell for cell in row if cell is not None and str(cell).strip()]
-
-
-def _known(row: Row, keys: set[str]) -> int:
-    """How many cells are names of columns. Alone in its row, a word such as "time" is more likely a query."""
-    found = {name_key(str(cell)) for cell in _filled(row)}
-    return len(found & (keys | OTHER_KEYS if len(found) > 1 else keys))
-
-
-def _has_text(row: Row, keys: set[str]) -> bool:
-    return any(name_key(str(cell)) in keys for cell in _filled(row))
-
-
-def _header(table: Iterable[Row], keys: set[str]) -> _Header:
-    """The first row, unless it turns out to be a title."""
-    rows = {position: row for position, row in enumerate(islice(table, HEADER_ROWS)) if _filled(row)}
-    best = _Header()
-    for above, (position, row) in enumerate(rows.items()):
-        known, names = _known(row, keys), len(_filled(row))
-        set_apart = above <= 3 and position - 1 not in rows
-        if best.known == best.names == 1:  # a header, unless it is a title such as "Queries" over one
-            plural = name_key(_filled(rows[best.position])[0]).endswith("s")
-            titled = plural and (above == 1 or set_apart)
-            split = [len(other) > 1 for later, other in rows.items() if later > position]
-            even = all(split) and (above == 1 or len(row) > best.cells)
-            leads = 2 * sum(split) > len(split) and (titled or even) if names > 1 else titled
-            better = leads and _has_text(row, keys)
-        elif best.names <= 1:
-            better = names > best.names or (known > 0 and above <= 3)
-        else:  # groups of columns are fewer than columns, and a row of data is not mostly names
-            better = known > best.known and (names > best.names or 2 * known > names > 1 or set_apart)
-        if better:
-            best = _Header(known, names, len(row), position)
-    return best
-
-
 def _grid(rows: Sequence[Row], header: int) -> Table:
     check_rows(len(rows) - header - 1)
     names = list(rows[header]) if rows else []
-    while len(_filled(names)) == 1 and not _filled(names[-1:]):
+    while len(filled(names)) == 1 and not filled(names[-1:]):
         names.pop()  # or a query cut at its comma would pass for two cells
     skipped = defaultdict(list, {"above the header": list(range(1, header + 1))})
     body = {}
     for number, row in enumerate(rows[header + 1 :], header + 2):
-        if not (row and row[0] and str(row[0]).strip()) and not _filled(row):
+        if not (row and row[0] and str(row[0]).strip()) and not filled(row):
             skipped["blank"].append(number)
         elif row[0] == names[0] and len(names) > 1 and list(row) == names:
             skipped["a repeat of the header"].append(number)
         elif len(row) == len(names):
             body[number] = row
-        elif _filled(row[len(names) :]):
+        elif filled(row[len(names) :]):
             raise SemcacheError(
                 f"Row {number:,} has {len(row)} cells but the header has {len(names)}. "
                 "Name every column, and put quotes around cells that hold the separator."
@@ -312,7 +243,7 @@ def _grid(rows: Sequence[Row], header: int) -> Table:
         else:
             body[number] = [*row[: len(names)], *[None] * (len(names) - len(row))]
     if len(body) > 1:
-        last = str(_filled(body[max(body)])[0]).strip()
+        last = str(filled(body[max(body)])[0]).strip()
         if last == "```" or (len(names) > 1 and _FOOTER.fullmatch(last)):
             skipped["a footer"].append(body.popitem()[0])
     return Table(pd.DataFrame(list(body.values()), list(body), names, object), skipped, named=False)
